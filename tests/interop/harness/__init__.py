@@ -1,0 +1,1 @@
+"""What the tests share: processes, servers, and real clients behind one interface."""
