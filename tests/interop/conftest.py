@@ -11,6 +11,8 @@ from harness.server import Server
 
 def pytest_addoption(parser):
     parser.addoption("--lapsed", type=Path, required=True, help="the binary to test")
+    parser.addoption("--memcached", type=Path, default="memcached", help="the one to compare with")
+    parser.addoption("--arcus", type=Path, help="Arcus's install prefix, for compare_arcus.py")
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -39,11 +41,10 @@ def start_lapsed(binary, own, tmp_path):
 
 
 @pytest.fixture
-def start_memcached(own, tmp_path):
-    """Starts the memcached on PATH with the flags given."""
-    return lambda *flags: own(
-        Server(Path("memcached"), ("-l", HOST, "-u", "root", *flags), tmp_path)
-    )
+def start_memcached(pytestconfig, own, tmp_path):
+    """Starts a real memcached with the flags given."""
+    peer = pytestconfig.getoption("memcached")
+    return lambda *flags: own(Server(peer, ("-l", HOST, "-u", "root", *flags), tmp_path))
 
 
 @pytest.fixture
