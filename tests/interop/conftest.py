@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.client import open_client
 from harness.process import HOST
 from harness.server import Server
 
@@ -51,3 +52,11 @@ def start_memcached(pytestconfig, own, tmp_path):
 def lapsed(start_lapsed) -> Server:
     """An empty lapsed with default settings."""
     return start_lapsed()
+
+
+@pytest.fixture
+def start_client(own, tmp_path):
+    """Points a client library at a server, with the settings that harness/client.py lists."""
+    return lambda library, server, **settings: own(
+        open_client(library, server.port, tmp_path, **settings)
+    )

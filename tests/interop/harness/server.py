@@ -4,7 +4,7 @@ import re
 import socket
 from pathlib import Path
 
-from harness.process import HOST, MIB, PATIENCE_SECONDS, Daemon, free_port
+from harness.process import HOST, PATIENCE_SECONDS, Daemon, free_port
 
 
 def connect(port: int) -> socket.socket:
@@ -17,11 +17,6 @@ def exchange(port: int, request: bytes) -> bytes:
         connection.sendall(request)
         connection.shutdown(socket.SHUT_WR)
         return replies.read()
-
-
-def resident_limit(memory_megabytes: int) -> float:
-    """The resident bytes that `-m` promises not to exceed."""
-    return (1.1 * memory_megabytes + 24) * MIB
 
 
 class Server(Daemon):
