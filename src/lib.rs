@@ -2,7 +2,9 @@
 
 mod config;
 mod decimal;
+mod pages;
 mod server;
+mod store;
 mod time;
 
 pub use config::{Config, Limits, LimitsError, Listener, MIB, Process, Protocols, Service};

@@ -1,0 +1,112 @@
+//! One live item, and what can be done to it.
+
+use super::log::{Attributes, Chunks, Item, Link, Marks, ValueRef};
+use super::{Cause, NoRoom, Store, Write};
+use crate::time::Deadline;
+
+/// An end of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+/// A live item. No method here evicts or moves any other.
+pub struct Entry<'s> {
+    store: &'s mut Store,
+    hash: u64,
+    item: Item,
+}
+
+impl<'s> Entry<'s> {
+    #[inline]
+    pub(super) fn new(store: &'s mut Store, hash: u64, item: Item) -> Self {
+        Self { store, hash, item }
+    }
+
+    /// The token among them may change, until [`Marks::TOKEN_SEEN`] is set.
+    #[inline]
+    pub fn attributes(&self) -> Attributes {
+        self.item.attributes
+    }
+
+    #[inline]
+    pub fn value_len(&self) -> usize {
+        self.item.header.value_len()
+    }
+
+    /// What the item counts for in `stats`.
+    pub fn size(&self) -> usize {
+        self.item.header.item_len()
+    }
+
+    #[inline]
+    pub fn value(&self) -> ValueRef {
+        self.store.log.value_of(&self.item)
+    }
+
+    #[inline]
+    pub fn chunks(&self) -> Chunks<'_> {
+        self.store.chunks(self.value())
+    }
+
+    /// Sets a mark if `on`, and otherwise leaves it as it is.
+    #[inline]
+    pub fn mark_if(&mut self, mark: Marks, on: bool) {
+        if on {
+            self.item.attributes.marks = self.item.attributes.marks.with(mark, true);
+            self.store.log.save_marks(&self.item);
+        }
+    }
+
+    /// Counts a use, which delays eviction.
+    #[inline]
+    pub fn mark_used(&mut self) {
+        let attributes = &mut self.item.attributes;
+        attributes.marks = attributes.marks.with_heat(attributes.marks.heat() + 1);
+        attributes.last_access = self.store.log.now.seconds();
+        self.store.log.save_marks(&self.item);
+        if !self.store.log.try_save_last_access(&self.item) {
+            self.widen();
+        }
+    }
+
+    /// The deadline has not passed, and is sticky only if the item is.
+    #[inline]
+    pub fn set_deadline(&mut self, deadline: Deadline) {
+        self.item.attributes.deadline = deadline;
+        if !self.store.log.try_save_deadline(&self.item) {
+            self.widen();
+        }
+    }
+
+    /// Moves the item to a record that holds its changed attributes.
+    #[cold]
+    fn widen(&mut self) {
+        let to = self.store.placement_after_move(self.store.log.id_at(self.item.location));
+        self.item = self.store.move_item(self.hash, &self.item, self.item.attributes, to);
+    }
+
+    /// Writes the item again with `bytes` added to its value, and returns its new token.
+    pub fn extend(self, end: End, bytes: &[u8], write: Write) -> Result<u64, NoRoom> {
+        let Self { store, hash, item } = self;
+        let (mut attributes, token, to) = store.prepare(write);
+        if !bytes.is_empty() && !store.fits(bytes.len(), to.queue, None) {
+            return Err(NoRoom);
+        }
+        attributes.marks = attributes.marks.with_heat(store.inherited_heat(&item));
+        let end = match end {
+            End::Front => Link::Next,
+            End::Back => Link::Previous,
+        };
+        let new = store.log.extend(&item, (end, bytes), attributes, token, to);
+        store.index.relocate(hash, item.location, new.location);
+        store.count_write(new.header.record_len() + bytes.len());
+        Ok(new.attributes.token)
+    }
+
+    #[inline]
+    pub fn remove(self, cause: Cause) {
+        self.store.depart(self.hash, &self.item, cause, self.store.log.now);
+    }
+}

@@ -1,0 +1,183 @@
+//! Staying inside the memory limit.
+//!
+//! Room is made one step, a segment or less, for each operation, starting a few segments before
+//! the limit. Only a write that would cross the limit itself waits for more.
+
+use super::log::{GARBAGE_STEPS, Item, Log, Queue};
+use super::{NoRoom, Store, cost, index};
+
+/// Between where making room starts and the limit.
+const SLACK_SEGMENTS: usize = 5;
+/// What one small write and one step can open before the next check: a head each, and one more
+/// for records that widen as they move.
+const SAFETY_SEGMENTS: usize = 3;
+
+/// Cleaning a segment with this much garbage is cheaper than touching new memory.
+const NEARLY_EMPTY: u8 = GARBAGE_STEPS * 7 / 8;
+/// With this much, it is better than evicting: under four bytes move for each one freed.
+const WORTH_CLEANING: u8 = GARBAGE_STEPS * 7 / 32;
+/// With less, it may gain nothing, since that much can be lost at a segment's end.
+const BARELY_WORTH_CLEANING: u8 = GARBAGE_STEPS / 16;
+
+/// Below this share of the limit, items are not evicted while any other way remains. It is the
+/// promised 80%, and what may have expired unnoticed.
+const EVICTION_FLOOR_PERCENT: usize = 84;
+/// Sticky items leave this much for garbage and for the largest value.
+const STICKY_CEILING_PERCENT: usize = 75;
+/// The most that a header can be before it widens, and the most that it widens by in practice.
+const HEADER_BYTES: usize = 32;
+const WIDENING_BYTES: usize = 12;
+
+impl Store {
+    /// The memory that counts against the limit, if the log had this many segments.
+    pub(super) fn bytes_with(&self, segments: usize) -> usize {
+        segments * (self.log.segment_bytes() + Log::BOOKKEEPING_BYTES)
+            + self.index.resident_bytes()
+            + self.departures.bytes()
+    }
+
+    pub(super) fn is_short(&self) -> bool {
+        self.bytes_with(self.log.segments_in_use() + SLACK_SEGMENTS) > self.limits.memory_bytes
+    }
+
+    /// Whether the arena holds pages that now belong to the index, or to nobody.
+    pub(super) fn is_overgrown(&self) -> bool {
+        let resident = self.log.segments_resident();
+        self.bytes_with(resident) > self.limits.memory_bytes
+            && resident >= self.log.segments_in_use() + SAFETY_SEGMENTS
+    }
+
+    /// Called before every operation, with the bytes that it may add.
+    #[inline]
+    pub(super) fn make_room(&mut self, bytes: usize) {
+        if self.log.has_grown || bytes > self.log.segment_bytes() / 2 {
+            self.make_room_slowly(bytes);
+        }
+    }
+
+    #[inline(never)]
+    fn make_room_slowly(&mut self, bytes: usize) {
+        let mut stuck = false;
+        if self.is_short() {
+            stuck = !self.room_step();
+        } else if self.log.segments_resident() == self.log.segments_in_use()
+            && let Some((NEARLY_EMPTY.., id)) = self.log.most_garbage()
+        {
+            self.clean(id);
+        }
+        let segments = SAFETY_SEGMENTS + (bytes + bytes / 128) / self.log.segment_bytes();
+        while !stuck && self.bytes_with(self.log.segments_in_use() + segments) > self.ceiling_bytes
+        {
+            stuck = !self.room_step();
+        }
+        if self.is_overgrown() {
+            self.shrink_step();
+        }
+        self.log.has_grown = !stuck && self.is_short();
+    }
+
+    /// Takes the most harmless step towards a free segment. False if none is left.
+    pub(super) fn room_step(&mut self) -> bool {
+        let garbage = self.log.most_garbage();
+        if let Some((WORTH_CLEANING.., id)) = garbage {
+            self.clean(id);
+        } else if !self.sweep_for_room() {
+            let totals = self.log.totals();
+            let live_bytes = totals.bytes + totals.items * index::BYTES_PER_ITEM;
+            let spare_the_living = !self.may_evict
+                || live_bytes * 100 < self.limits.memory_bytes * EVICTION_FLOOR_PERCENT;
+            let should_shrink_index = !self.index.is_resizing() && self.index.is_sparser_than(70);
+            match (garbage, self.policy.victim(&self.log).filter(|_| self.may_evict)) {
+                _ if should_shrink_index || (spare_the_living && self.index.is_resizing()) => {
+                    self.resize_index_step()
+                }
+                (Some((BARELY_WORTH_CLEANING.., id)), victim)
+                    if spare_the_living || victim.is_none() =>
+                {
+                    self.clean(id)
+                }
+                (_, Some(id)) => self.evict(id),
+                (_, None) => return false,
+            }
+        }
+        let needed = self.bytes_with(self.log.segments_in_use() + 2 * SLACK_SEGMENTS);
+        self.ceiling_bytes = self.ceiling_bytes.min(needed).max(self.limits.memory_bytes);
+        true
+    }
+
+    /// Sweeps one segment that may hide much that is dead. False if there is none.
+    fn sweep_for_room(&mut self) -> bool {
+        let unchecked = self.log.least_checked().map(|(_, id)| id);
+        self.log.expired_in_bulk().or(unchecked).map(|id| self.sweep(id)).is_some()
+    }
+
+    /// Gives the arena's last segment back to the system, emptying it first if need be.
+    pub(super) fn shrink_step(&mut self) {
+        if let Err(last) = self.log.try_shrink() {
+            self.clean(last);
+            // Its items went to lower segments, so this cannot fail.
+            let _ = self.log.try_shrink();
+        }
+        self.work += cost::SEGMENT + self.log.segment_bytes() / cost::BYTES_COPIED_PER_UNIT;
+    }
+
+    pub(super) fn resize_index_step(&mut self) {
+        // Doubling would leave a full cache's index half empty, so growth stops at the number of
+        // items of today's size that the memory can hold.
+        let totals = self.log.totals();
+        let item_bytes = totals.bytes.div_ceil(totals.items.max(1)) + index::BYTES_PER_ITEM;
+        let affordable = self.limits.memory_bytes / 100 * 98 / item_bytes;
+        let growing = self.index.needs_work();
+        let planned = |len: usize| if growing { affordable.clamp(len, 2 * len) } else { len };
+        let before = self.index.resident_bytes();
+        let moved = self.index.resize_step(planned, &(&self.log, &self.hashing));
+        self.work += cost::SEGMENT + moved * cost::KEY_HASHED;
+        self.log.has_grown |= self.index.resident_bytes() / self.log.segment_bytes()
+            > before / self.log.segment_bytes();
+    }
+
+    /// Whether writes to a queue can be refused.
+    #[inline]
+    pub(super) fn is_rationed(&self, queue: Queue) -> bool {
+        !self.may_evict || queue == Queue::Sticky
+    }
+
+    /// Whether a key and value of `bytes` may join a queue, in place of `old`.
+    #[inline]
+    pub(super) fn fits(&self, bytes: usize, queue: Queue, old: Option<&Item>) -> bool {
+        !self.is_rationed(queue) || self.fits_ration(bytes + HEADER_BYTES, queue, old)
+    }
+
+    fn fits_ration(&self, bytes: usize, queue: Queue, old: Option<&Item>) -> bool {
+        let memory = self.limits.memory_bytes;
+        let size = |old: Option<&Item>| old.map_or(0, |old| old.header.item_len());
+        let (all, sticky) = (self.log.totals(), self.log.totals_of(Queue::Sticky));
+        let sticky_bytes = (sticky.bytes + bytes)
+            .saturating_sub(size(old.filter(|old| old.attributes.deadline.is_sticky())));
+        let sticky_fits = sticky_bytes <= self.limits.sticky_bytes
+            && (sticky_bytes + sticky.items * index::BYTES_PER_ITEM) * 100
+                <= memory * STICKY_CEILING_PERCENT;
+        let all_bytes = (all.bytes + bytes).saturating_sub(size(old))
+            + all.items * (index::BYTES_PER_ITEM + WIDENING_BYTES);
+        (queue != Queue::Sticky || sticky_fits)
+            && (self.may_evict || all_bytes * 100 <= memory * EVICTION_FLOOR_PERCENT)
+    }
+
+    /// Like [`fits`](Self::fits), but looks for dead items before it refuses.
+    pub(super) fn admit(
+        &mut self,
+        bytes: usize,
+        queue: Queue,
+        old: Option<&Item>,
+    ) -> Result<(), NoRoom> {
+        const MOST_SWEEPS: usize = 32;
+        let mut sweeps = 0;
+        while !self.fits(bytes, queue, old) {
+            sweeps += 1;
+            if sweeps > MOST_SWEEPS + bytes / self.log.segment_bytes() || !self.sweep_for_room() {
+                return Err(NoRoom);
+            }
+        }
+        Ok(())
+    }
+}
