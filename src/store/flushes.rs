@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::time::Instant;
 
 /// The most prefix flushes that may be pending or in progress at once.
-const MOST_PREFIX_FLUSHES: usize = 4096;
+pub const MOST_PREFIX_FLUSHES: usize = 4096;
 
 /// The keys that a flush removes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,9 +40,10 @@ pub struct Flushes {
 
 impl Flushes {
     pub fn has_room_for(&self, scope: &Scope) -> bool {
+        let pending = self.pending.len() - usize::from(self.pending.contains_key(&Scope::All));
         *scope == Scope::All
             || self.pending.contains_key(scope)
-            || self.pending.len() + self.partial.len() < MOST_PREFIX_FLUSHES
+            || pending + self.partial.len() < MOST_PREFIX_FLUSHES
     }
 
     /// Replaces any pending flush of the same scope.

@@ -1,6 +1,6 @@
 //! Going through all the items: a little at a time for a client, or at once for a restart file.
 
-use super::log::{Attributes, Chunks, Header, Kind, Location, Queue};
+use super::log::{Attributes, Chunks, Header, Kind, Location, Queue, SegmentId};
 use super::{Store, cost};
 
 /// A live item, seen without being touched.
@@ -81,24 +81,33 @@ impl Store {
         number
     }
 
-    /// Every live item: sticky ones, then the rest from the first to be evicted to the last.
+    /// Every live item, those most worth keeping first: sticky ones, then those used lately, then
+    /// the rest. Within the last two, those furthest from eviction lead.
     pub fn items_by_worth(&mut self) -> impl Iterator<Item = Listed<'_>> {
         self.log.seal_all();
         let store = &*self;
-        let records = store.log.sealed_in_order().flat_map(|id| store.log.live_records(id));
-        records
-            .filter(|(_, header)| header.kind() != Kind::Piece)
-            .filter_map(|(location, header)| store.listed(location, header))
+        let evictable = move |used: bool| {
+            let select = move |header: Header| (header.heat() > 0) == used;
+            store.listed_in(store.log.oldest_first().rev(), select)
+        };
+        store.listed_in(store.log.sticky(), |_| true).chain(evictable(true)).chain(evictable(false))
     }
 
     /// The item that eviction would look at first on probation, or else in the main queue.
     pub fn oldest(&self) -> Option<Listed<'_>> {
         const MOST_SEGMENTS: usize = 4;
-        let records =
-            self.log.oldest_first().take(MOST_SEGMENTS).flat_map(|id| self.log.live_records(id));
-        records
-            .filter(|(_, header)| header.kind() != Kind::Piece)
-            .find_map(|(location, header)| self.listed(location, header))
+        self.listed_in(self.log.oldest_first().take(MOST_SEGMENTS), |_| true).next()
+    }
+
+    fn listed_in(
+        &self,
+        segments: impl Iterator<Item = SegmentId>,
+        select: impl Fn(Header) -> bool,
+    ) -> impl Iterator<Item = Listed<'_>> {
+        segments
+            .flat_map(|id| self.log.live_records(id))
+            .filter(move |&(_, header)| header.kind() != Kind::Piece && select(header))
+            .filter_map(|(location, header)| self.listed(location, header))
     }
 
     fn listed(&self, location: Location, header: Header) -> Option<Listed<'_>> {

@@ -12,6 +12,8 @@ mod index;
 mod listing;
 mod log;
 mod policy;
+mod ration;
+mod restore;
 mod room;
 mod upkeep;
 mod walks;
@@ -25,7 +27,7 @@ use departures::Departures;
 pub use departures::{Cause, Departure};
 pub use entry::{End, Entry};
 use flushes::Flushes;
-pub use flushes::Scope;
+pub use flushes::{MOST_PREFIX_FLUSHES, Scope};
 use foldhash::SharedSeed;
 use foldhash::quality::FoldHasher;
 use index::{Index, Keys};
@@ -187,6 +189,10 @@ impl Store {
         }
     }
 
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
     pub fn usage(&self) -> Usage {
         Usage {
             all: self.log.totals(),
@@ -313,23 +319,15 @@ impl Store {
     #[inline]
     pub fn put(&mut self, key: Key<'_>, value: &[u8], write: Write) -> Result<u64, NoRoom> {
         let (attributes, token, to) = self.prepare(write);
-        self.insert(key, value, attributes, token, to)
-    }
-
-    /// Stores an item from a restart file.
-    pub fn restore(
-        &mut self,
-        key: Key<'_>,
-        value: &[u8],
-        attributes: Attributes,
-        proven: bool,
-    ) -> Result<(), NoRoom> {
-        let queue = match (attributes.deadline.is_sticky(), proven) {
-            (true, _) => Queue::Sticky,
-            (false, true) => Queue::Main,
-            (false, false) => Queue::Carried,
-        };
-        self.insert(key, value, attributes, Token::Kept, self.placement_now(queue)).map(drop)
+        if self.is_rationed(to.queue) {
+            let old = self.find_live(key);
+            self.admit(key.bytes.len() + value.len(), to.queue, old.as_ref())?;
+        }
+        self.make_room(value.len());
+        let to = Placement { age: to.age + value.len() as u64, ..to };
+        let new = self.insert(key, value, attributes, token, to);
+        self.count_write(new.header.item_len());
+        Ok(new.attributes.token)
     }
 
     #[inline]
@@ -358,13 +356,8 @@ impl Store {
         value: &[u8],
         mut attributes: Attributes,
         token: Token,
-        mut to: Placement,
-    ) -> Result<u64, NoRoom> {
-        if self.is_rationed(to.queue) {
-            let old = self.find_live(key);
-            self.admit(key.bytes.len() + value.len(), to.queue, old.as_ref())?;
-        }
-        self.make_room(value.len());
+        to: Placement,
+    ) -> Item {
         let old = self.find_live(key);
         let heat = match &old {
             Some(old) => self.inherited_heat(old),
@@ -372,10 +365,8 @@ impl Store {
             None => 0,
         };
         attributes.marks = attributes.marks.with_heat(heat.max(attributes.marks.heat()));
-        to.age += value.len() as u64;
 
         let new = self.log.write(key.bytes, [value, &[]], attributes, token, to);
-        self.count_write(new.header.item_len());
         match old {
             Some(old) => {
                 self.index.relocate(key.hash, old.location, new.location);
@@ -388,7 +379,7 @@ impl Store {
                 }
             }
         }
-        Ok(new.attributes.token)
+        new
     }
 
     /// A new value goes back on probation, but keeps what the key had earned.
@@ -429,15 +420,5 @@ impl Store {
         let checked =
             self.log.least_checked().map_or(self.log.generation(), |(generation, _)| generation);
         self.flushes.retire_through(checked);
-    }
-
-    /// No token that the store has issued is higher.
-    pub fn last_token(&self) -> u64 {
-        self.log.last_token()
-    }
-
-    /// Only while the store is empty.
-    pub fn issue_tokens_above(&mut self, token: u64) {
-        self.log.issue_tokens_above(token);
     }
 }

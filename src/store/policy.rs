@@ -12,6 +12,8 @@ const SHARE_STEPS: usize = 32;
 const PROBATION_SHARES: std::ops::RangeInclusive<usize> = 12..=24;
 /// A round is a quarter of a cache's worth of writes.
 const ROUNDS_PER_CACHE: usize = 4;
+/// Where the count of written bytes starts, so that restored items can be older than any write.
+const BIRTH_BYTES: u64 = 1 << 41;
 /// After this many evictions in a row that freed little, it takes more to be spared.
 const PATIENCE: u32 = 8;
 
@@ -39,7 +41,7 @@ pub struct Policy {
 impl Policy {
     pub fn new(memory_bytes: usize) -> Self {
         let mut policy = Self {
-            written_bytes: 0,
+            written_bytes: BIRTH_BYTES,
             round_bytes: 0,
             round: 0,
             round_ends_at: 0,

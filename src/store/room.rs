@@ -3,8 +3,8 @@
 //! Room is made one step, a segment or less, for each operation, starting a few segments before
 //! the limit. Only a write that would cross the limit itself waits for more.
 
-use super::log::{GARBAGE_STEPS, Item, Log, Queue};
-use super::{NoRoom, Store, cost, index};
+use super::log::{GARBAGE_STEPS, Log};
+use super::{Store, cost, index};
 
 /// Between where making room starts and the limit.
 const SLACK_SEGMENTS: usize = 5;
@@ -21,12 +21,7 @@ const BARELY_WORTH_CLEANING: u8 = GARBAGE_STEPS / 16;
 
 /// Below this share of the limit, items are not evicted while any other way remains. It is the
 /// promised 80%, and what may have expired unnoticed.
-const EVICTION_FLOOR_PERCENT: usize = 84;
-/// Sticky items leave this much for garbage and for the largest value.
-const STICKY_CEILING_PERCENT: usize = 75;
-/// The most that a header can be before it widens, and the most that it widens by in practice.
-const HEADER_BYTES: usize = 32;
-const WIDENING_BYTES: usize = 12;
+pub const EVICTION_FLOOR_PERCENT: usize = 84;
 
 impl Store {
     /// The memory that counts against the limit, if the log had this many segments.
@@ -37,7 +32,23 @@ impl Store {
     }
 
     pub(super) fn is_short(&self) -> bool {
-        self.bytes_with(self.log.segments_in_use() + SLACK_SEGMENTS) > self.limits.memory_bytes
+        self.is_short_of(0)
+    }
+
+    /// Whether `bytes` more would reach into the slack.
+    pub(super) fn is_short_of(&self, bytes: usize) -> bool {
+        let segments = self.log.segments_in_use() + self.segments_for(bytes) + SLACK_SEGMENTS;
+        self.bytes_with(segments) > self.limits.memory_bytes
+    }
+
+    /// The whole segments that a value fills, with the headers of its pieces.
+    fn segments_for(&self, bytes: usize) -> usize {
+        (bytes + bytes / 128) / self.log.segment_bytes()
+    }
+
+    /// Whether resizing the index would give memory back.
+    pub(super) fn index_has_room_to_give(&self) -> bool {
+        self.index.is_sparser_than(70)
     }
 
     /// Whether the arena holds pages that now belong to the index, or to nobody.
@@ -65,7 +76,7 @@ impl Store {
         {
             self.clean(id);
         }
-        let segments = SAFETY_SEGMENTS + (bytes + bytes / 128) / self.log.segment_bytes();
+        let segments = SAFETY_SEGMENTS + self.segments_for(bytes);
         while !stuck && self.bytes_with(self.log.segments_in_use() + segments) > self.ceiling_bytes
         {
             stuck = !self.room_step();
@@ -86,7 +97,7 @@ impl Store {
             let live_bytes = totals.bytes + totals.items * index::BYTES_PER_ITEM;
             let spare_the_living = !self.may_evict
                 || live_bytes * 100 < self.limits.memory_bytes * EVICTION_FLOOR_PERCENT;
-            let should_shrink_index = !self.index.is_resizing() && self.index.is_sparser_than(70);
+            let should_shrink_index = !self.index.is_resizing() && self.index_has_room_to_give();
             match (garbage, self.policy.victim(&self.log).filter(|_| self.may_evict)) {
                 _ if should_shrink_index || (spare_the_living && self.index.is_resizing()) => {
                     self.resize_index_step()
@@ -106,7 +117,7 @@ impl Store {
     }
 
     /// Sweeps one segment that may hide much that is dead. False if there is none.
-    fn sweep_for_room(&mut self) -> bool {
+    pub(super) fn sweep_for_room(&mut self) -> bool {
         let unchecked = self.log.least_checked().map(|(_, id)| id);
         self.log.expired_in_bulk().or(unchecked).map(|id| self.sweep(id)).is_some()
     }
@@ -134,50 +145,5 @@ impl Store {
         self.work += cost::SEGMENT + moved * cost::KEY_HASHED;
         self.log.has_grown |= self.index.resident_bytes() / self.log.segment_bytes()
             > before / self.log.segment_bytes();
-    }
-
-    /// Whether writes to a queue can be refused.
-    #[inline]
-    pub(super) fn is_rationed(&self, queue: Queue) -> bool {
-        !self.may_evict || queue == Queue::Sticky
-    }
-
-    /// Whether a key and value of `bytes` may join a queue, in place of `old`.
-    #[inline]
-    pub(super) fn fits(&self, bytes: usize, queue: Queue, old: Option<&Item>) -> bool {
-        !self.is_rationed(queue) || self.fits_ration(bytes + HEADER_BYTES, queue, old)
-    }
-
-    fn fits_ration(&self, bytes: usize, queue: Queue, old: Option<&Item>) -> bool {
-        let memory = self.limits.memory_bytes;
-        let size = |old: Option<&Item>| old.map_or(0, |old| old.header.item_len());
-        let (all, sticky) = (self.log.totals(), self.log.totals_of(Queue::Sticky));
-        let sticky_bytes = (sticky.bytes + bytes)
-            .saturating_sub(size(old.filter(|old| old.attributes.deadline.is_sticky())));
-        let sticky_fits = sticky_bytes <= self.limits.sticky_bytes
-            && (sticky_bytes + sticky.items * index::BYTES_PER_ITEM) * 100
-                <= memory * STICKY_CEILING_PERCENT;
-        let all_bytes = (all.bytes + bytes).saturating_sub(size(old))
-            + all.items * (index::BYTES_PER_ITEM + WIDENING_BYTES);
-        (queue != Queue::Sticky || sticky_fits)
-            && (self.may_evict || all_bytes * 100 <= memory * EVICTION_FLOOR_PERCENT)
-    }
-
-    /// Like [`fits`](Self::fits), but looks for dead items before it refuses.
-    pub(super) fn admit(
-        &mut self,
-        bytes: usize,
-        queue: Queue,
-        old: Option<&Item>,
-    ) -> Result<(), NoRoom> {
-        const MOST_SWEEPS: usize = 32;
-        let mut sweeps = 0;
-        while !self.fits(bytes, queue, old) {
-            sweeps += 1;
-            if sweeps > MOST_SWEEPS + bytes / self.log.segment_bytes() || !self.sweep_for_room() {
-                return Err(NoRoom);
-            }
-        }
-        Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl<Score: Copy + Ord> Ranking<Score> {
         self.order.first().copied()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = SegmentId> + '_ {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = SegmentId> + '_ {
         self.order.iter().map(|&(_, id)| id)
     }
 }

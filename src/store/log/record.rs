@@ -295,6 +295,11 @@ impl Header {
     }
 
     #[inline]
+    pub fn heat(self) -> u8 {
+        self.marks.heat()
+    }
+
+    #[inline]
     pub fn key_at(self) -> usize {
         self.layout.header_len.into()
     }

@@ -281,15 +281,12 @@ impl Log {
         self.main.first().map(|(_, id)| id)
     }
 
-    /// The sealed segments: sticky ones, then the others from the first to be evicted to the last.
-    pub fn sealed_in_order(&self) -> impl Iterator<Item = SegmentId> + '_ {
-        let sticky =
-            self.by_generation.iter().filter(|&id| self.segment(id).queue == Queue::Sticky);
-        sticky.chain(self.oldest_first())
+    pub fn sticky(&self) -> impl Iterator<Item = SegmentId> + '_ {
+        self.all_in_use().filter(|&id| self.segment(id).queue == Queue::Sticky)
     }
 
     /// The segments that can be evicted, roughly oldest first, with the open ones last.
-    pub fn oldest_first(&self) -> impl Iterator<Item = SegmentId> + '_ {
+    pub fn oldest_first(&self) -> impl DoubleEndedIterator<Item = SegmentId> + '_ {
         let heads = self.heads.iter().flatten().map(|head| head.id);
         self.probation.iter().chain(self.main.iter()).chain(heads)
     }
