@@ -19,7 +19,7 @@ mod upkeep;
 mod walks;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::hash::Hasher;
 
@@ -346,7 +346,7 @@ impl Store {
 
     #[inline]
     fn placement_now(&self, queue: Queue) -> Placement {
-        Placement { queue, age: self.policy.written_bytes() }
+        Placement { queue, age: self.policy.age_in(queue) }
     }
 
     #[inline]

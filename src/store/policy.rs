@@ -6,7 +6,7 @@
 //! so probation gets at least 3/8 of the cache, and more while its victims are the ones missed.
 
 use super::departures::{Cause, Departure};
-use super::log::{Log, Marks, Queue, SegmentId};
+use super::log::{Log, Queue, SegmentId};
 
 const SHARE_STEPS: usize = 32;
 const PROBATION_SHARES: std::ops::RangeInclusive<usize> = 12..=24;
@@ -14,8 +14,6 @@ const PROBATION_SHARES: std::ops::RangeInclusive<usize> = 12..=24;
 const ROUNDS_PER_CACHE: usize = 4;
 /// Where the count of written bytes starts, so that restored items can be older than any write.
 const BIRTH_BYTES: u64 = 1 << 41;
-/// After this many evictions in a row that freed little, it takes more to be spared.
-const PATIENCE: u32 = 8;
 
 /// One queue's victims in this round, and how many recent ones came back.
 #[derive(Clone, Copy, Default)]
@@ -34,7 +32,7 @@ pub struct Policy {
     probation_share: usize,
     probation: Regret,
     main: Regret,
-    fruitless_evictions: u32,
+    segments_judged: u64,
     has_evicted: bool,
 }
 
@@ -48,7 +46,7 @@ impl Policy {
             probation_share: *PROBATION_SHARES.start(),
             probation: Regret::default(),
             main: Regret::default(),
-            fruitless_evictions: 0,
+            segments_judged: 0,
             has_evicted: false,
         };
         policy.set_memory(memory_bytes);
@@ -64,6 +62,12 @@ impl Policy {
     #[inline]
     pub fn written_bytes(&self) -> u64 {
         self.written_bytes
+    }
+
+    /// The age of what joins a queue now. The main queue must also turn while nothing is written.
+    #[inline]
+    pub fn age_in(&self, queue: Queue) -> u64 {
+        self.written_bytes + if queue == Queue::Main { self.segments_judged } else { 0 }
     }
 
     #[inline]
@@ -125,25 +129,11 @@ impl Policy {
         main.filter(|_| too_young || under_share).or(Some(probation))
     }
 
-    /// The heat that spares an item. It rises when nearly everything is spared, which bounds the
-    /// bytes moved for each byte freed.
-    pub fn heat_to_survive(&self) -> u8 {
-        match self.fruitless_evictions / PATIENCE {
-            0 => 1,
-            1 => Marks::MAX_HEAT,
-            _ => Marks::MAX_HEAT + 1,
-        }
-    }
-
     /// Takes note of what evicting one segment did to its items.
-    pub fn count_eviction(&mut self, from: Queue, evicted: u64, spared: u64) {
+    pub fn count_eviction(&mut self, from: Queue, evicted: u64) {
         let regret = if from.is_probation() { &mut self.probation } else { &mut self.main };
         regret.evicted += evicted;
         self.has_evicted |= evicted > 0;
-        if evicted * 8 < spared {
-            self.fruitless_evictions += 1;
-        } else if evicted > 0 {
-            self.fruitless_evictions = 0;
-        }
+        self.segments_judged += 1;
     }
 }

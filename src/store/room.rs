@@ -11,6 +11,8 @@ const SLACK_SEGMENTS: usize = 5;
 /// What one small write and one step can open before the next check: a head each, and one more
 /// for records that widen as they move.
 const SAFETY_SEGMENTS: usize = 3;
+/// The work for which a write at the limit waits while eviction spares what is in use.
+const PATIENCE: usize = 500_000;
 
 /// Cleaning a segment with this much garbage is cheaper than touching new memory.
 const NEARLY_EMPTY: u8 = GARBAGE_STEPS * 7 / 8;
@@ -70,16 +72,17 @@ impl Store {
     fn make_room_slowly(&mut self, bytes: usize) {
         let mut stuck = false;
         if self.is_short() {
-            stuck = !self.room_step();
+            stuck = !self.room_step(true);
         } else if self.log.segments_resident() == self.log.segments_in_use()
             && let Some((NEARLY_EMPTY.., id)) = self.log.most_garbage()
         {
             self.clean(id);
         }
         let segments = SAFETY_SEGMENTS + self.segments_for(bytes);
+        let patience_ends = self.work + PATIENCE + bytes;
         while !stuck && self.bytes_with(self.log.segments_in_use() + segments) > self.ceiling_bytes
         {
-            stuck = !self.room_step();
+            stuck = !self.room_step(self.work < patience_ends);
         }
         if self.is_overgrown() {
             self.shrink_step();
@@ -88,7 +91,7 @@ impl Store {
     }
 
     /// Takes the most harmless step towards a free segment. False if none is left.
-    pub(super) fn room_step(&mut self) -> bool {
+    pub(super) fn room_step(&mut self, mercy: bool) -> bool {
         let garbage = self.log.most_garbage();
         if let Some((WORTH_CLEANING.., id)) = garbage {
             self.clean(id);
@@ -107,7 +110,7 @@ impl Store {
                 {
                     self.clean(id)
                 }
-                (_, Some(id)) => self.evict(id),
+                (_, Some(id)) => self.evict(id, mercy),
                 (_, None) => return false,
             }
         }

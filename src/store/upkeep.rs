@@ -89,7 +89,7 @@ impl Store {
             }
             Chore::Expire(id) | Chore::Sweep(id) => self.sweep(id),
             Chore::Clean(id) => self.clean(id),
-            Chore::MakeRoom => self.log.has_grown = self.room_step(),
+            Chore::MakeRoom => self.log.has_grown = self.room_step(true),
             Chore::ShrinkArena => self.shrink_step(),
             Chore::ResizeIndex => self.resize_index_step(),
         }

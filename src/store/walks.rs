@@ -42,33 +42,51 @@ impl Store {
         self.retire_flushes();
     }
 
-    /// Frees the segment, moving only the items that were used enough, and pieces.
-    pub(super) fn evict(&mut self, id: SegmentId) {
+    /// Evicts a segment's items that have no heat, or without `mercy` all of them. The rest, and
+    /// pieces, go to the back of the main queue.
+    pub(super) fn evict(&mut self, id: SegmentId, mercy: bool) {
         let from = self.log.segment(id).queue;
         let cause =
             if from.is_probation() { Cause::EvictedOnProbation } else { Cause::EvictedFromMain };
-        let (to, heat_to_survive) =
-            (self.placement_now(Queue::Main), self.policy.heat_to_survive());
-        let (mut evicted, mut spared) = (0, 0);
+        let is_victim =
+            |header: Header| header.kind() != Kind::Piece && (!mercy || header.heat() == 0);
+        let in_place = self.stays_nearly_full(id, is_victim);
+        let (to, mut evicted) = (self.placement_now(Queue::Main), 0);
         self.walk(
             id,
             to,
-            |_, _, _| true,
+            |_, _, header| !in_place || is_victim(header),
             |store, hash, item| {
-                let marks = item.attributes.marks;
-                if marks.heat() >= heat_to_survive {
-                    let cooled =
-                        Attributes { marks: marks.with_heat(marks.heat() - 1), ..item.attributes };
-                    store.move_item(hash, item, cooled, to);
-                    spared += 1;
-                } else {
+                if is_victim(item.header) {
                     store.depart(hash, item, cause, store.log.now);
                     evicted += 1;
+                } else {
+                    let marks = item.attributes.marks.cooled();
+                    store.move_item(hash, item, Attributes { marks, ..item.attributes }, to);
                 }
             },
         );
+        if in_place {
+            self.work += self.log.segment(id).items as usize * cost::RECORD_READ;
+            self.log.promote(id, to.age);
+        }
         self.log.release(id);
-        self.policy.count_eviction(from, evicted, spared);
+        self.retire_flushes();
+        self.policy.count_eviction(from, evicted);
+    }
+
+    /// Whether moving a segment's survivors would free too little to be worth it.
+    fn stays_nearly_full(&mut self, id: SegmentId, is_victim: impl Fn(Header) -> bool) -> bool {
+        let nearly_full = self.log.segment_bytes() / 16 * 15;
+        let spare = (self.log.segment(id).live_bytes as usize).checked_sub(nearly_full);
+        spare.is_some_and(|spare| {
+            let records = self.log.live_records(id).map(|(_, header)| header);
+            records
+                .inspect(|_| self.work += cost::RECORD_READ)
+                .filter(|&header| is_victim(header))
+                .try_fold(spare, |spare, header| spare.checked_sub(header.item_len()))
+                .is_some()
+        })
     }
 
     /// Holds a segment and acts on the records that `select` picks: pieces move to `pieces_to`,

@@ -62,6 +62,11 @@ impl Marks {
     }
 
     #[inline]
+    pub fn cooled(self) -> Self {
+        self.with_heat(self.heat().saturating_sub(1))
+    }
+
+    #[inline]
     pub fn with_heat(self, heat: u8) -> Self {
         Self(self.0 & !Self::MAX_HEAT | heat.min(Self::MAX_HEAT))
     }
@@ -402,6 +407,14 @@ fn deadline_offset(deadline: Deadline, origin: Origin) -> u64 {
 #[inline]
 pub fn set_marks(record: &mut [u8], marks: Marks) {
     record[0] = record[0] >> MARK_BITS << MARK_BITS | marks.0;
+}
+
+/// Takes one from a record's heat, and returns its length.
+#[inline]
+pub fn cool(record: &mut [u8]) -> usize {
+    let header = Header::read(record);
+    set_marks(record, header.marks.cooled());
+    header.record_len()
 }
 
 #[inline]

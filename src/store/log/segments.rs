@@ -181,15 +181,36 @@ impl Log {
         self.release(id);
     }
 
+    /// Sends a held segment to the back of the main queue as it is, at one heat from each item.
+    pub fn promote(&mut self, id: SegmentId, age: u64) {
+        let (start, mut offset) = (self.start_of(id), 0);
+        while offset < self.segment(id).used_bytes as usize {
+            offset += super::record::cool(self.arena.at_mut(start.plus(offset)));
+        }
+        let counted = self.uncount(id);
+        let main = &mut self.totals[Queue::Main as usize];
+        main.items += counted.items;
+        main.bytes += counted.bytes;
+        let segment = &mut self.segments[id.index()];
+        (segment.queue, segment.age) = (Queue::Main, age);
+    }
+
+    /// Takes a segment's items out of its queue's totals, and returns what they counted for.
+    fn uncount(&mut self, id: SegmentId) -> Totals {
+        let segment = &self.segments[id.index()];
+        if !self.is_counted(segment) {
+            return Totals::default();
+        }
+        let totals = &mut self.totals[segment.queue as usize];
+        totals.items -= segment.items as usize;
+        totals.bytes -= segment.item_bytes;
+        Totals { items: segment.items as usize, bytes: segment.item_bytes }
+    }
+
     /// Takes a segment's items, which have all expired, out of the totals in one step.
     pub fn write_off(&mut self, id: SegmentId) {
         self.hold(id);
-        let segment = &self.segments[id.index()];
-        if self.is_counted(segment) {
-            let totals = &mut self.totals[segment.queue as usize];
-            totals.items -= segment.items as usize;
-            totals.bytes -= segment.item_bytes;
-        }
+        self.uncount(id);
         self.segments[id.index()].written_off = true;
         self.release(id);
     }
@@ -273,12 +294,24 @@ impl Log {
         self.by_bulk_expiry.first().filter(|&(due, _)| due <= self.now).map(|(_, id)| id)
     }
 
+    /// With its age.
     pub fn oldest_on_probation(&self) -> Option<(u64, SegmentId)> {
-        self.probation.first()
+        self.oldest_among(self.probation.first(), &[Queue::Carried, Queue::Fresh])
     }
 
     pub fn oldest_in_main(&self) -> Option<SegmentId> {
-        self.main.first().map(|(_, id)| id)
+        self.oldest_among(self.main.first(), &[Queue::Main]).map(|(_, id)| id)
+    }
+
+    /// Open segments count too, since a few short records there can own most of the log.
+    fn oldest_among(
+        &self,
+        sealed: Option<(u64, SegmentId)>,
+        queues: &[Queue],
+    ) -> Option<(u64, SegmentId)> {
+        let heads = queues.iter().filter_map(|&queue| self.heads[queue as usize].as_ref());
+        let heads = heads.map(|head| (self.segment(head.id).age, head.id));
+        sealed.into_iter().chain(heads).min_by_key(|&(age, _)| age)
     }
 
     pub fn sticky(&self) -> impl Iterator<Item = SegmentId> + '_ {

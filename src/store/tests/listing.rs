@@ -1,0 +1,67 @@
+//! Listing keys while the store changes.
+
+use std::collections::BTreeMap;
+
+use rand::RngExt;
+
+use super::{dice, key};
+use crate::store::Store;
+use crate::time::{Deadline, Instant};
+
+/// Lists with `change` between the calls. The keys below `stable` must each come exactly once.
+fn list_during(store: &mut Store, stable: usize, mut change: impl FnMut(&mut Store)) {
+    let (mut cursor, mut dice) = (store.cursor(), dice(1));
+    let (mut times_seen, mut met_a_resize) = (BTreeMap::new(), false);
+    while !cursor.is_done() {
+        store.list(&mut cursor, |item| {
+            *times_seen.entry(item.key.to_vec()).or_insert(0) += 1;
+            dice.random_bool(0.9)
+        });
+        change(store);
+        met_a_resize |= store.usage().index_is_resizing;
+    }
+    assert!(met_a_resize);
+    assert!((0..stable).all(|number| times_seen.contains_key(&key(number))));
+    assert!(times_seen.values().all(|&times| times == 1));
+    store.assert_sound();
+}
+
+#[test]
+fn lists_each_key_once_while_the_index_grows() {
+    let mut store = Store::of(16);
+    (0..3000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+    let mut fresh = 3000..60_000;
+    list_during(&mut store, 3000, |store| {
+        fresh.by_ref().take(13).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+    });
+}
+
+#[test]
+fn lists_each_key_once_while_the_index_shrinks_and_items_move() {
+    let mut store = Store::of(16);
+    (0..60_000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+    let (mut doomed, mut now) = (2000..60_000, Instant(0));
+    list_during(&mut store, 2000, |store| {
+        doomed.by_ref().take(200).for_each(|number| store.delete(&key(number)));
+        store.set(&key(now.0 as usize % 2000), 10, Deadline::NEVER);
+        now = now.plus_millis(1);
+        store.idle_until(now);
+    });
+}
+
+#[test]
+fn deleting_keys_as_they_are_listed_empties_the_store() {
+    let mut store = Store::of(16);
+    (0..30_000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+    let (mut cursor, mut keys, mut now) = (store.cursor(), Vec::new(), Instant(0));
+    while !cursor.is_done() {
+        store.list(&mut cursor, |item| {
+            keys.push(item.key.to_vec());
+            true
+        });
+        keys.drain(..).for_each(|key| store.delete(&key));
+        now = now.plus_millis(5);
+        store.idle_until(now);
+    }
+    assert_eq!(store.usage().all.items, 0);
+}
