@@ -1,0 +1,54 @@
+//! Binary replies.
+
+use super::{Echo, HEADER_BYTES};
+use crate::protocol::failure::Status;
+use crate::protocol::reply::{Append, Facts};
+use crate::protocol::{Command, Failure, Mode, Put, Request};
+
+const REPLY_MAGIC: u8 = 0x81;
+
+impl Echo {
+    #[inline]
+    fn header(self, status: u16, token: u64, [extras, key, value]: [usize; 3]) -> [u8; HEADER_BYTES] {
+        let mut header = [0; HEADER_BYTES];
+        (header[0], header[1], header[4]) = (REPLY_MAGIC, self.opcode, extras as u8);
+        header[2..4].copy_from_slice(&(key as u16).to_be_bytes());
+        header[6..8].copy_from_slice(&status.to_be_bytes());
+        header[8..12].copy_from_slice(&((extras + key + value) as u32).to_be_bytes());
+        header[12..16].copy_from_slice(&self.opaque);
+        header[16..].copy_from_slice(&token.to_be_bytes());
+        header
+    }
+
+    /// All of a hit but its value.
+    #[inline]
+    pub(in crate::protocol) fn hit(self, out: &mut Vec<u8>, key: &[u8], facts: &Facts, with_value: bool) {
+        let key = if self.with_key { key } else { &[] };
+        let value_len = if with_value { facts.value_len } else { 0 };
+        out.bytes(&self.header(0, facts.token, [4, key.len(), value_len]));
+        out.bytes(&facts.flags.to_be_bytes()).bytes(key);
+    }
+
+    #[inline]
+    pub(in crate::protocol) fn success(self, out: &mut Vec<u8>, token: u64, key: &[u8], value: &[u8]) {
+        if !self.is_quiet {
+            out.bytes(&self.header(0, token, [0, key.len(), value.len()])).bytes(key).bytes(value);
+        }
+    }
+
+    pub(in crate::protocol) fn failure(self, out: &mut Vec<u8>, request: &Request<'_>, failure: Failure) {
+        let status = match (failure, &request.command) {
+            (Failure::NotFound, Command::Get(_)) if self.is_quiet => return,
+            (Failure::NotStored, Command::Put(Put { mode: Mode::Add, .. })) => Status::Exists,
+            (Failure::NotStored, Command::Put(Put { mode: Mode::Replace, .. })) => Status::NotFound,
+            _ => failure.status(),
+        };
+        let (key, message) = match failure {
+            Failure::NotFound if self.with_key => (request.key, ""),
+            Failure::PastDate => (&[][..], failure.line().trim_start_matches("CLIENT_ERROR ")),
+            _ => (&[][..], status.message()),
+        };
+        out.bytes(&self.header(status as u16, 0, [0, key.len(), message.len()]));
+        out.bytes(key).bytes(message.as_bytes());
+    }
+}

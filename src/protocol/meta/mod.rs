@@ -1,0 +1,182 @@
+//! The meta protocol: a key, then flags of one letter, some with an argument.
+
+pub(super) mod reply;
+
+use arrayvec::ArrayVec;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::parser::Line;
+use super::words::{Words, number};
+use super::{Command, Count, Delete, Direction, Failure, Get, Inspection, KEY_BYTES, Mode, Put, Request, Style};
+use crate::time::Exptime;
+
+/// The longest argument of `O`.
+const OPAQUE_BYTES: usize = 31;
+
+/// A request's flags, which its reply answers in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flags<'a> {
+    text: &'a [u8],
+    /// A bit for each letter.
+    letters: u64,
+}
+
+impl Flags<'_> {
+    #[inline]
+    pub(super) fn has(&self, letter: u8) -> bool {
+        self.letters & bit(letter) != 0
+    }
+}
+
+#[inline]
+fn bit(letter: u8) -> u64 {
+    1 << (letter % 64)
+}
+
+/// The arguments of the flags. Every command accepts all of them, and ignores those it has no use
+/// for.
+#[derive(Default)]
+struct Arguments {
+    exptime: Option<Exptime>,
+    create: Option<Exptime>,
+    recache: Option<Exptime>,
+    compare: Option<u64>,
+    token: Option<u64>,
+    delta: Option<u64>,
+    initial: u64,
+    client_flags: u32,
+    mode: Option<u8>,
+}
+
+#[inline]
+fn parse_flags<'a>(key: &[u8], words: Words<'a>) -> Result<(Flags<'a>, Arguments), Failure> {
+    let mut flags = Flags { text: words.0, letters: 0 };
+    let mut arguments = Arguments::default();
+    for word in words {
+        let (letter, argument) = (word[0], &word[1..]);
+        let exptime = || Exptime::parse(argument).ok_or(Failure::BadToken);
+        let wide = || number(argument).ok_or(Failure::BadToken);
+        match letter {
+            b'b' | b'c' | b'f' | b'h' | b'k' | b'l' | b'q' | b's' | b't' | b'u' | b'v' | b'x' | b'I' => {}
+            // For proxies.
+            b'L' | b'P' => {}
+            b'O' if argument.len() <= OPAQUE_BYTES => {}
+            b'O' => return Err(Failure::LongOpaque),
+            b'T' => arguments.exptime = Some(exptime()?),
+            b'N' => arguments.create = Some(exptime()?),
+            b'R' => arguments.recache = Some(exptime()?),
+            b'C' => arguments.compare = Some(wide()?),
+            b'E' => arguments.token = Some(wide()?).filter(|&token| token != 0),
+            b'D' => arguments.delta = Some(wide()?),
+            b'J' => arguments.initial = wide()?,
+            b'F' => arguments.client_flags = number(argument).ok_or(Failure::BadFormat)?,
+            b'M' => arguments.mode = Some(argument.first().copied().unwrap_or_default()),
+            _ => return Err(Failure::UnknownFlag),
+        }
+        if flags.has(letter) {
+            return Err(Failure::DuplicateFlag);
+        }
+        flags.letters |= bit(letter);
+    }
+    if flags.has(b'b') {
+        decode_key(key)?;
+    } else if key.len() > KEY_BYTES {
+        return Err(Failure::BadFormat);
+    }
+    Ok((flags, arguments))
+}
+
+pub(super) fn decode_key(text: &[u8]) -> Result<ArrayVec<u8, KEY_BYTES>, Failure> {
+    let mut buffer = [0; KEY_BYTES + 2];
+    if text.len() > buffer.len() / 3 * 4 {
+        return Err(Failure::BadFormat);
+    }
+    let len = BASE64_STANDARD.decode_slice(text, &mut buffer).map_err(|_| Failure::BadKeyEncoding)?;
+    buffer[..len].try_into().map_err(|_| Failure::BadFormat)
+}
+
+/// A command with no data block.
+#[inline]
+fn whole<'a>(
+    mut words: Words<'a>,
+    command: impl FnOnce(Result<(Flags<'a>, Arguments), Failure>) -> Result<(Flags<'a>, Command<'a>), Failure>,
+) -> Line<'a> {
+    let request = words.word().and_then(|key| {
+        let (flags, command) = command(parse_flags(key, words))?;
+        Ok(Request { key, command, style: Style::Meta(flags) })
+    });
+    Line::Whole(request.unwrap_or_else(|failure| Request::invalid(failure, Style::TEXT)))
+}
+
+#[inline]
+pub(super) fn get(words: Words<'_>) -> Line<'_> {
+    whole(words, |parsed| {
+        let (flags, Arguments { exptime, create, recache, compare, token, .. }) = parsed?;
+        let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
+        let get = Get { wants_value, held_token: compare, exptime, create, token, recache, may_win: true, peek };
+        Ok((flags, Command::Get(get)))
+    })
+}
+
+#[inline]
+pub(super) fn put(mut words: Words<'_>) -> Line<'_> {
+    let key = words.next().unwrap_or_default();
+    let len = match words.block_len() {
+        Ok(len) => len,
+        Err(failure) => return Line::Whole(Request::invalid(failure, Style::TEXT)),
+    };
+    let mut style = Style::TEXT;
+    let put = parse_flags(key, words).and_then(|(flags, arguments)| {
+        let Arguments { exptime, create, compare, token, client_flags, .. } = arguments;
+        style = Style::Meta(flags);
+        let mode = match arguments.mode {
+            None | Some(b'S') => Mode::Set,
+            Some(b'E') => Mode::Add,
+            Some(b'R') => Mode::Replace,
+            Some(b'A') => Mode::Append,
+            Some(b'P') => Mode::Prepend,
+            Some(_) => return Err(Failure::BadPutMode),
+        };
+        let (exptime, compare) = match mode {
+            Mode::Set | Mode::Replace => (exptime.or(Some(Exptime::NEVER)), compare),
+            Mode::Add => (exptime.or(Some(Exptime::NEVER)), None),
+            Mode::Append | Mode::Prepend => (create, compare.filter(|&token| token != 0)),
+        };
+        let stale_if_outdated = flags.has(b'I');
+        Ok(Put { mode, value: &[], flags: client_flags, exptime, compare, stale_if_outdated, token })
+    });
+    Line::Header { len, key, put, style }
+}
+
+pub(super) fn delete(words: Words<'_>) -> Line<'_> {
+    whole(words, |parsed| {
+        let (flags, Arguments { exptime, compare, token, client_flags, .. }) = parsed?;
+        let empty_with_flags = flags.has(b'x').then_some(client_flags);
+        let invalidate = flags.has(b'I');
+        Ok((flags, Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token })))
+    })
+}
+
+pub(super) fn count(words: Words<'_>) -> Line<'_> {
+    whole(words, |parsed| {
+        let (flags, arguments) = parsed.map_err(|failure| match failure {
+            Failure::LongOpaque => failure,
+            _ => Failure::BadCountFlag,
+        })?;
+        let Arguments { exptime, create, token, initial, .. } = arguments;
+        let direction = match arguments.mode {
+            None | Some(b'I' | b'+') => Direction::Up,
+            Some(b'D' | b'-') => Direction::Down,
+            Some(_) => return Err(Failure::BadCountMode),
+        };
+        let delta = arguments.delta.unwrap_or(1);
+        let compare = arguments.compare.filter(|&token| token != 0);
+        let count = Count { direction, delta, create, initial, flags: 0, exptime, compare, token };
+        Ok((flags, Command::Count(count)))
+    })
+}
+
+pub(super) fn debug(words: Words<'_>) -> Line<'_> {
+    whole(words, |parsed| Ok((parsed?.0, Command::Inspect(Inspection::Debug))))
+}
