@@ -1,0 +1,117 @@
+//! `get`, `gat`, `touch`, `mg` and `setattr`.
+
+use super::lifetime::Term;
+use super::put::Draft;
+use super::{Cache, Call, Flow, Outcome, facts};
+use crate::protocol::{Facts, Failure, Get};
+use crate::store::{Chunks, Entry, Marks, ValueRef};
+use crate::time::{Deadline, Exptime};
+
+/// From this length, sending a value from where it lies beats copying it.
+const LENT_BYTES: usize = 16 << 10;
+
+impl Cache {
+    #[inline]
+    pub(super) fn get(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
+        let term = self.optional_term(get.exptime)?;
+        let create = self.optional_term(get.create)?;
+        let recache_before = get.recache.map_or(Deadline::PAST, |time| self.recache_before(time));
+        let Some(mut entry) = self.store.find(call.key) else {
+            return self.miss(call, get, create);
+        };
+        let mut facts = facts(entry.attributes(), entry.value_len(), self.now);
+        let with_value = get.wants_value && get.held_token != Some(facts.token);
+        if with_value && facts.value_len > call.replies.room {
+            return Ok(Flow::NeedsRoom(facts.value_len));
+        }
+
+        // First, because what follows may move the item, and only a seen token moves with it.
+        entry.mark_if(Marks::TOKEN_SEEN, call.request.shows_token());
+        if let Some(term) = term {
+            facts.deadline = retime(&mut entry, term)?;
+        }
+        facts.wins = get.may_win && !facts.was_won && (facts.is_stale || facts.deadline < recache_before);
+        entry.mark_if(Marks::WON, facts.wins);
+        if !get.peek {
+            entry.mark_if(Marks::FETCHED, true);
+            entry.mark_used();
+        }
+
+        call.reply().begin_hit(&facts, with_value);
+        let stillbirth = term.and_then(Term::stillbirth);
+        if with_value {
+            send_value(call, entry.chunks(), entry.value(), facts.value_len >= LENT_BYTES && stillbirth.is_none());
+        }
+        call.reply().end_hit(with_value);
+        self.count_lookup(call, get, true);
+        if let Some(stillbirth) = stillbirth {
+            self.bury(call, stillbirth);
+        }
+        Ok(Flow::Next)
+    }
+
+    fn miss(&mut self, call: &mut Call<'_>, get: &Get, create: Option<Term>) -> Outcome {
+        self.count_lookup(call, get, false);
+        let term = create.ok_or(Failure::NotFound)?;
+        let draft = Draft { flags: 0, term, marks: Marks::WON.with(Marks::FETCHED, !get.peek), token: get.token };
+        let created = self.write(call, &[], draft).map_err(|_| Failure::NotFound)?;
+        let facts = Facts { was_fetched: false, was_won: false, wins: true, ..created };
+        let with_value = get.wants_value && get.held_token != Some(facts.token);
+        call.reply().begin_hit(&facts, with_value);
+        call.reply().end_hit(with_value);
+        Ok(Flow::Next)
+    }
+
+    #[inline]
+    fn count_lookup(&mut self, call: &Call<'_>, get: &Get, is_hit: bool) {
+        if get.exptime.is_some() {
+            self.stats.touch.count(is_hit);
+        } else {
+            self.stats.get.count(is_hit);
+            if !is_hit {
+                let absence = super::inspect::absence(self.store.departure(call.key));
+                self.stats.get_misses_by_cause[absence as usize] += 1;
+            }
+        }
+        if self.counts_prefixes {
+            self.stats.by_prefix.count(call.key.bytes, |counts| counts.get.count(is_hit));
+        }
+    }
+
+    /// An item that ends before this is due to be computed again.
+    fn recache_before(&self, time: Exptime) -> Deadline {
+        match self.term(time) {
+            Ok(Term::Until(deadline)) if deadline < Deadline::NEVER => deadline,
+            _ => Deadline::PAST,
+        }
+    }
+
+    pub(super) fn set_exptime(&mut self, call: &mut Call<'_>, exptime: Exptime) -> Outcome {
+        let term = self.term(exptime)?;
+        let mut entry = self.store.find(call.key).ok_or(Failure::NotFound)?;
+        retime(&mut entry, term).map_err(|_| Failure::BadAttribute)?;
+        if let Some(stillbirth) = term.stillbirth() {
+            self.bury(call, stillbirth);
+        }
+        call.done()
+    }
+}
+
+/// Gives an item a new deadline. If its term is over, burying it is left to the caller.
+#[inline]
+fn retime(entry: &mut Entry<'_>, term: Term) -> Outcome<Deadline> {
+    if let Term::Until(deadline) = term.may_replace(entry.attributes().deadline)? {
+        entry.set_deadline(deadline);
+    }
+    Ok(term.deadline())
+}
+
+#[inline]
+fn send_value(call: &mut Call<'_>, chunks: Chunks<'_>, value: ValueRef, lend: bool) {
+    let replies = &mut *call.replies;
+    if lend {
+        replies.lent = Some((replies.bytes.len(), value));
+    } else {
+        chunks.for_each(|chunk| replies.bytes.extend_from_slice(chunk));
+    }
+}

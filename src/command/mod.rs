@@ -1,0 +1,222 @@
+//! What each request does, written once for all three protocols.
+//!
+//! [`Cache::execute`] carries out one request and writes its reply. What it cannot do itself, such
+//! as closing the connection, it returns as a [`Flow`].
+
+mod admin;
+mod count;
+mod delete;
+mod dump;
+mod get;
+mod inspect;
+mod lifetime;
+mod login;
+mod put;
+mod reports;
+
+use std::net::SocketAddr;
+
+pub use login::{Logins, LoginsError};
+pub(crate) use reports::Figures;
+
+use crate::config::Config;
+use crate::protocol::{Command, Facts, Failure, Reply, Request};
+use crate::stats::Stats;
+use crate::store::{Attributes, Cursor, Key, Marks, Store, ValueRef};
+use crate::time::{Instant, Now};
+
+/// All that requests act on.
+pub(crate) struct Cache {
+    pub store: Store,
+    pub config: Config,
+    pub stats: Stats,
+    pub logins: Option<Logins>,
+    now: Now,
+    counts_prefixes: bool,
+    /// When the log last spoke of a past date.
+    warned_at: Option<Instant>,
+}
+
+/// What commands keep for one connection.
+pub(crate) struct Session {
+    pub peer: Option<SocketAddr>,
+    /// Where an unfinished dump has got to, and how many keys it has listed.
+    dump: Option<(Cursor, u64)>,
+}
+
+impl Session {
+    pub fn new(peer: Option<SocketAddr>) -> Self {
+        Self { peer, dump: None }
+    }
+}
+
+/// Replies on their way to a socket.
+#[derive(Default)]
+pub(crate) struct Replies {
+    pub bytes: Vec<u8>,
+    /// A long value that belongs at this place among the bytes. It still lies in the store, so it
+    /// must be sent or copied before the store is used again.
+    pub lent: Option<(usize, ValueRef)>,
+    /// The longest value that the connection could hold if its socket took nothing.
+    pub room: usize,
+    /// At this length, the bytes should be sent before more are made.
+    pub full_at: usize,
+}
+
+impl Replies {
+    #[inline]
+    pub fn are_due(&self) -> bool {
+        self.lent.is_some() || self.bytes.len() >= self.full_at
+    }
+}
+
+/// What is to happen after a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    /// It has done a part. Execute it again.
+    Unfinished,
+    /// It has done nothing. Execute it again once its reply has this much room.
+    NeedsRoom(usize),
+    /// It failed in a way that ends the reply to its whole line of keys.
+    AbandonKeys,
+    LogIn,
+    Close,
+    ShutDown,
+    /// Only the loop can answer it.
+    Ask(Question),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Question {
+    GeneralStats,
+    Connections,
+    ReloadCertificates,
+}
+
+type Outcome<T = Flow> = Result<T, Failure>;
+
+/// One request being carried out.
+struct Call<'c> {
+    request: &'c Request<'c>,
+    key: Key<'c>,
+    session: &'c mut Session,
+    replies: &'c mut Replies,
+}
+
+impl Call<'_> {
+    #[inline]
+    fn reply(&mut self) -> Reply<'_> {
+        Reply { request: self.request, out: &mut self.replies.bytes }
+    }
+
+    fn done(&mut self) -> Outcome {
+        self.reply().done();
+        Ok(Flow::Next)
+    }
+}
+
+impl Cache {
+    pub fn new(config: Config, now: Now) -> Self {
+        // A million tokens for each millisecond since 1970 is more than any process can have used.
+        let token_base = now.unix.0.max(0).saturating_mul(1_000_000) as u64;
+        let mut store = Store::new(config.limits, config.evict, config.hash_seed, token_base);
+        store.advance(now.instant);
+        let stats = Stats::default();
+        Self { store, config, stats, logins: None, now, counts_prefixes: false, warned_at: None }
+    }
+
+    /// Sets the time for all that follows.
+    #[inline]
+    pub fn advance(&mut self, now: Now) {
+        self.now = now;
+        self.store.advance(now.instant);
+    }
+
+    #[inline]
+    pub fn now(&self) -> Instant {
+        self.now.instant
+    }
+
+    /// `key` is the request's, as it was spelled.
+    #[inline]
+    pub fn execute(
+        &mut self,
+        request: &Request<'_>,
+        mut key: Key<'_>,
+        session: &mut Session,
+        replies: &mut Replies,
+    ) -> Flow {
+        let decoded;
+        if request.key_is_encoded() {
+            decoded = request.decoded_key();
+            key = self.store.key(&decoded);
+        }
+        let call = &mut Call { request, key, session, replies };
+        let outcome = match &request.command {
+            Command::Get(get) => self.get(call, get),
+            Command::Put(put) => self.put(call, put),
+            _ => self.execute_less_common(call),
+        };
+        outcome.unwrap_or_else(|failure| {
+            call.reply().fail(failure);
+            match failure {
+                Failure::NotFound => Flow::Next,
+                Failure::NoRoom => {
+                    self.stats.store_no_memory += 1;
+                    Flow::Next
+                }
+                Failure::BadValue | Failure::PastDate => Flow::AbandonKeys,
+                _ if failure.is_fatal() => Flow::Close,
+                _ => Flow::Next,
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn execute_less_common(&mut self, call: &mut Call<'_>) -> Outcome {
+        match call.request.command {
+            Command::Get(_) | Command::Put(_) => unreachable!("they are the common ones"),
+            Command::TooLarge { is_unconditional } => self.too_large(call, is_unconditional),
+            Command::Count(count) => self.count(call, &count),
+            Command::Delete(delete) => self.delete(call, &delete),
+            Command::SetExptime(exptime) => self.set_exptime(call, exptime),
+            Command::Inspect(inspection) => self.inspect(call, inspection),
+            Command::Flush(scope, delay) => self.flush(call, scope, delay),
+            Command::Dump(format, limit) => self.dump(call, format, limit),
+            Command::Stats(report) => self.report(call, report),
+            Command::Admin(admin) => self.administer(call, admin),
+            Command::Login(credentials) => self.log_in(call, credentials),
+            Command::ListMechanisms if self.logins.is_none() => Err(Failure::UnknownCommand),
+            Command::ListMechanisms | Command::Noop => call.done(),
+            Command::Quit => call.done().map(|_| Flow::Close),
+            Command::Invalid(failure) => Err(failure),
+            Command::Version => {
+                call.reply().version();
+                Ok(Flow::Next)
+            }
+        }
+    }
+}
+
+#[inline]
+fn facts(attributes: Attributes, value_len: usize, now: Now) -> Facts {
+    let Attributes { marks, last_access, deadline, flags, token } = attributes;
+    Facts {
+        now,
+        flags,
+        value_len,
+        token,
+        deadline,
+        last_access,
+        was_fetched: marks.has(Marks::FETCHED),
+        is_stale: marks.has(Marks::STALE),
+        was_won: marks.has(Marks::WON),
+        wins: false,
+    }
+}
+
+/// Whether a client's token, if it gave one, is the item's.
+fn check_token(compare: Option<u64>, attributes: &Attributes) -> Outcome<()> {
+    if compare.is_none_or(|token| token == attributes.token) { Ok(()) } else { Err(Failure::Exists) }
+}
