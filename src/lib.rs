@@ -1,14 +1,19 @@
 //! A memcached replacement with exact expiry.
 
+mod command;
 mod config;
 mod decimal;
+mod metrics;
 mod pages;
+pub mod protocol;
 mod restart;
 mod server;
+mod stats;
 mod store;
 mod time;
 
+pub use command::{Logins, LoginsError};
 pub use config::{Config, Limits, LimitsError, Listener, MIB, Process, Protocols, Service};
 pub use restart::LoadError;
-pub use server::{Accepted, Event, Interest, ListenerId, Net, Signal, SocketId};
+pub use server::{Accepted, Audit, Event, Interest, ListenerId, Net, Server, Signal, SocketId};
 pub use time::{Boot, Clock, CpuTime, Exptime, Instant, LongTtl, Now, UnixTime};

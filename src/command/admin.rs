@@ -18,7 +18,10 @@ impl Cache {
             Admin::MemoryLimit(megabytes) => self.set_memory_limit(megabytes)?,
             Admin::Verbosity(level) => {
                 self.config.process.verbosity = level.min(2);
-                log::set_max_level([LevelFilter::Info, LevelFilter::Debug, LevelFilter::Trace][level.min(2) as usize]);
+                log::set_max_level(
+                    [LevelFilter::Info, LevelFilter::Debug, LevelFilter::Trace]
+                        [level.min(2) as usize],
+                );
             }
         }
         call.done()
@@ -28,7 +31,8 @@ impl Cache {
         if megabytes < LEAST_MEGABYTES {
             return Err(Failure::LimitTooSmall);
         }
-        let limits = Limits { memory_bytes: (megabytes as usize).saturating_mul(MIB), ..self.config.limits };
+        let limits =
+            Limits { memory_bytes: (megabytes as usize).saturating_mul(MIB), ..self.config.limits };
         limits.validate().map_err(|error| match error {
             LimitsError::MemoryOutOfRange => Failure::LimitOutOfRange,
             _ => Failure::LimitConflicts,

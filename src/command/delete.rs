@@ -36,7 +36,12 @@ impl Cache {
         call.done()
     }
 
-    pub(super) fn flush(&mut self, call: &mut Call<'_>, scope: FlushScope<'_>, delay: Exptime) -> Outcome {
+    pub(super) fn flush(
+        &mut self,
+        call: &mut Call<'_>,
+        scope: FlushScope<'_>,
+        delay: Exptime,
+    ) -> Outcome {
         self.stats.cmd_flush += 1;
         if !self.config.flush_enabled {
             return Err(Failure::FlushDisabled);

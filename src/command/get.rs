@@ -30,7 +30,8 @@ impl Cache {
         if let Some(term) = term {
             facts.deadline = retime(&mut entry, term)?;
         }
-        facts.wins = get.may_win && !facts.was_won && (facts.is_stale || facts.deadline < recache_before);
+        facts.wins =
+            get.may_win && !facts.was_won && (facts.is_stale || facts.deadline < recache_before);
         entry.mark_if(Marks::WON, facts.wins);
         if !get.peek {
             entry.mark_if(Marks::FETCHED, true);
@@ -40,7 +41,12 @@ impl Cache {
         call.reply().begin_hit(&facts, with_value);
         let stillbirth = term.and_then(Term::stillbirth);
         if with_value {
-            send_value(call, entry.chunks(), entry.value(), facts.value_len >= LENT_BYTES && stillbirth.is_none());
+            send_value(
+                call,
+                entry.chunks(),
+                entry.value(),
+                facts.value_len >= LENT_BYTES && stillbirth.is_none(),
+            );
         }
         call.reply().end_hit(with_value);
         self.count_lookup(call, get, true);
@@ -53,7 +59,12 @@ impl Cache {
     fn miss(&mut self, call: &mut Call<'_>, get: &Get, create: Option<Term>) -> Outcome {
         self.count_lookup(call, get, false);
         let term = create.ok_or(Failure::NotFound)?;
-        let draft = Draft { flags: 0, term, marks: Marks::WON.with(Marks::FETCHED, !get.peek), token: get.token };
+        let draft = Draft {
+            flags: 0,
+            term,
+            marks: Marks::WON.with(Marks::FETCHED, !get.peek),
+            token: get.token,
+        };
         let created = self.write(call, &[], draft).map_err(|_| Failure::NotFound)?;
         let facts = Facts { was_fetched: false, was_won: false, wins: true, ..created };
         let with_value = get.wants_value && get.held_token != Some(facts.token);

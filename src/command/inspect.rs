@@ -27,7 +27,9 @@ impl Cache {
                     match attribute {
                         Attribute::Type => reply.attribute("type", "kv"),
                         Attribute::Flags => reply.attribute("flags", item.flags),
-                        Attribute::Expiretime => reply.attribute("expiretime", expiretime(item.deadline, now.instant)),
+                        Attribute::Expiretime => {
+                            reply.attribute("expiretime", expiretime(item.deadline, now.instant))
+                        }
                     }
                 }
             }

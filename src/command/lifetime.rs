@@ -34,14 +34,19 @@ impl Term {
     /// Only a store can make an item sticky or unsticky.
     #[inline]
     pub fn may_replace(self, old: Deadline) -> Outcome<Self> {
-        if self.deadline().is_sticky() == old.is_sticky() { Ok(self) } else { Err(Failure::BadValue) }
+        if self.deadline().is_sticky() == old.is_sticky() {
+            Ok(self)
+        } else {
+            Err(Failure::BadValue)
+        }
     }
 }
 
 impl Cache {
     #[inline]
     pub(super) fn term(&self, exptime: Exptime) -> Outcome<Term> {
-        match exptime.lifetime(self.now, self.config.long_ttl, self.config.limits.sticky_bytes > 0) {
+        match exptime.lifetime(self.now, self.config.long_ttl, self.config.limits.sticky_bytes > 0)
+        {
             Lifetime::Until(deadline) => Ok(Term::Until(deadline)),
             Lifetime::Over(stillbirth) => Ok(Term::Over(stillbirth)),
             Lifetime::Rejected => Err(Failure::PastDate),
@@ -59,7 +64,10 @@ impl Cache {
         self.store.bury(call.key, stillbirth.into());
         let Stillbirth::PastDate(date) = stillbirth else { return };
         self.stats.dead_on_arrival += 1;
-        if self.warned_at.is_none_or(|then| self.now().millis_since(then) >= WARNING_INTERVAL_MILLIS) {
+        if self
+            .warned_at
+            .is_none_or(|then| self.now().millis_since(then) >= WARNING_INTERVAL_MILLIS)
+        {
             self.warned_at = Some(self.now());
             let client = call.session.peer.map_or("a local client".into(), |peer| peer.to_string());
             log::warn!(

@@ -43,7 +43,9 @@ impl Entry {
     }
 
     fn matches(&self, other: &Self) -> Choice {
-        self.words.ct_eq(&other.words) & self.user_len.ct_eq(&other.user_len) & self.len.ct_eq(&other.len)
+        self.words.ct_eq(&other.words)
+            & self.user_len.ct_eq(&other.user_len)
+            & self.len.ct_eq(&other.len)
     }
 }
 
@@ -56,29 +58,40 @@ impl Logins {
         }
         let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
         let lines = file.split(|&byte| byte == b'\n').zip(1..);
-        let lines = lines.flat_map(|(line, number)| line.split(|&byte| byte == b'\r').map(move |line| (line.trim_ascii(), number)));
-        let entries = lines.filter(|(line, _)| !matches!(line, [] | [b'#', ..])).map(|(line, number)| {
-            let colon = memchr::memchr(b':', line).filter(|&colon| colon > 0 && colon + 1 < line.len());
-            let colon = colon.ok_or(LoginsError::Malformed(number))?;
-            let (user, password) = (&line[..colon], &line[colon + 1..]);
-            if user.contains(&b' ') {
-                return Err(LoginsError::SpaceInUser(number));
-            }
-            Entry::new(Credentials { user, password }).ok_or(LoginsError::TooLong(number))
+        let lines = lines.flat_map(|(line, number)| {
+            line.split(|&byte| byte == b'\r').map(move |line| (line.trim_ascii(), number))
         });
+        let entries =
+            lines.filter(|(line, _)| !matches!(line, [] | [b'#', ..])).map(|(line, number)| {
+                let colon =
+                    memchr::memchr(b':', line).filter(|&colon| colon > 0 && colon + 1 < line.len());
+                let colon = colon.ok_or(LoginsError::Malformed(number))?;
+                let (user, password) = (&line[..colon], &line[colon + 1..]);
+                if user.contains(&b' ') {
+                    return Err(LoginsError::SpaceInUser(number));
+                }
+                Entry::new(Credentials { user, password }).ok_or(LoginsError::TooLong(number))
+            });
         let entries: Vec<_> = entries.collect::<Result<_, _>>()?;
         if entries.is_empty() { Err(LoginsError::Empty) } else { Ok(Self(entries)) }
     }
 
     fn admit(&self, credentials: Credentials<'_>) -> bool {
         Entry::new(credentials).is_some_and(|offered| {
-            self.0.iter().fold(Choice::from(0), |found, entry| found | entry.matches(&offered)).into()
+            self.0
+                .iter()
+                .fold(Choice::from(0), |found, entry| found | entry.matches(&offered))
+                .into()
         })
     }
 }
 
 impl Cache {
-    pub(super) fn log_in(&mut self, call: &mut Call<'_>, credentials: Option<Credentials<'_>>) -> Outcome {
+    pub(super) fn log_in(
+        &mut self,
+        call: &mut Call<'_>,
+        credentials: Option<Credentials<'_>>,
+    ) -> Outcome {
         // Clients that have credentials take "unknown command" to mean that none are needed.
         let logins = self.logins.as_ref().ok_or(Failure::UnknownCommand)?;
         self.stats.auth_cmds += 1;
@@ -102,7 +115,8 @@ mod tests {
 
     #[test]
     fn a_file_reads_the_same_however_it_was_saved() {
-        for file in ["a:b\nc:d:e f\n", "\u{feff}a:b\r\n\r\n# staff\r\n c:d:e f ", "a:b\rc:d:e f\r"] {
+        for file in ["a:b\nc:d:e f\n", "\u{feff}a:b\r\n\r\n# staff\r\n c:d:e f ", "a:b\rc:d:e f\r"]
+        {
             assert!(admits(file, "a", "b") && admits(file, "c", "d:e f"), "{file:?}");
         }
     }

@@ -143,15 +143,17 @@ impl Cache {
     pub fn execute(
         &mut self,
         request: &Request<'_>,
-        mut key: Key<'_>,
+        key: Key<'_>,
         session: &mut Session,
         replies: &mut Replies,
     ) -> Flow {
         let decoded;
-        if request.key_is_encoded() {
+        let key = if request.key_is_encoded() {
             decoded = request.decoded_key();
-            key = self.store.key(&decoded);
-        }
+            self.store.key(&decoded)
+        } else {
+            key
+        };
         let call = &mut Call { request, key, session, replies };
         let outcome = match &request.command {
             Command::Get(get) => self.get(call, get),
@@ -218,5 +220,9 @@ fn facts(attributes: Attributes, value_len: usize, now: Now) -> Facts {
 
 /// Whether a client's token, if it gave one, is the item's.
 fn check_token(compare: Option<u64>, attributes: &Attributes) -> Outcome<()> {
-    if compare.is_none_or(|token| token == attributes.token) { Ok(()) } else { Err(Failure::Exists) }
+    if compare.is_none_or(|token| token == attributes.token) {
+        Ok(())
+    } else {
+        Err(Failure::Exists)
+    }
 }

@@ -50,7 +50,8 @@ impl Cache {
                 let draft = Draft::new(put.flags, self.term(exptime)?, put.token);
                 self.stats.cmd_set += 1;
                 // The client meant to replace the old value, so nobody may read it again.
-                self.write(call, put.value, draft).inspect_err(|_| self.store.bury(call.key, Cause::Refused))?
+                self.write(call, put.value, draft)
+                    .inspect_err(|_| self.store.bury(call.key, Cause::Refused))?
             }
             _ => self.put_conditionally(call, put)?,
         };
@@ -71,7 +72,8 @@ impl Cache {
         if self.is_existence_probe(put) {
             return self.probe(call);
         }
-        let new = self.optional_term(put.exptime)?.map(|term| Draft::new(put.flags, term, put.token));
+        let new =
+            self.optional_term(put.exptime)?.map(|term| Draft::new(put.flags, term, put.token));
         self.stats.cmd_set += 1;
         if put.mode.extends() {
             return self.extend(call, put, new);
@@ -86,14 +88,22 @@ impl Cache {
         });
         let draft = match (put.compare, put.mode, old) {
             (Some(token), ..) => self.swap(put, token, old, new)?,
-            (None, Mode::Add, Some(_)) | (None, Mode::Replace, None) => return Err(Failure::NotStored),
+            (None, Mode::Add, Some(_)) | (None, Mode::Replace, None) => {
+                return Err(Failure::NotStored);
+            }
             _ => new,
         };
         self.write(call, put.value, draft)
     }
 
     /// What a compare-and-swap is to write.
-    fn swap(&mut self, put: &Put<'_>, token: u64, old: Option<Attributes>, new: Draft) -> Outcome<Draft> {
+    fn swap(
+        &mut self,
+        put: &Put<'_>,
+        token: u64,
+        old: Option<Attributes>,
+        new: Draft,
+    ) -> Outcome<Draft> {
         let old = old.ok_or(Failure::NotFound).inspect_err(|_| self.stats.cas.misses += 1)?;
         let draft = if put.stale_if_outdated && (1..old.token).contains(&token) {
             let marks = Marks::STALE.with(Marks::WON, old.marks.has(Marks::WON));
@@ -161,5 +171,9 @@ impl Cache {
 #[inline]
 fn written(write: Write, token: u64, value_len: usize, now: Now) -> Facts {
     let Write { flags, deadline, marks, .. } = write;
-    facts(Attributes { marks, last_access: now.instant.seconds(), deadline, flags, token }, value_len, now)
+    facts(
+        Attributes { marks, last_access: now.instant.seconds(), deadline, flags, token },
+        value_len,
+        now,
+    )
 }

@@ -58,10 +58,14 @@ impl Cache {
             Report::Slabs => self.slabs(&mut call.reply()),
             Report::Sizes => call.reply().stat("sizes_status", "disabled"),
             Report::Ttl => self.time_left(&mut call.reply()),
-            Report::Reset => (self.stats, self.store.counters) = (Stats::default(), Default::default()),
+            Report::Reset => {
+                (self.stats, self.store.counters) = (Stats::default(), Default::default())
+            }
             // Prefixes are parts of keys.
             _ if !self.config.dump_enabled => return Err(Failure::DetailDisabled),
-            Report::DetailOn | Report::DetailOff => self.counts_prefixes = report == Report::DetailOn,
+            Report::DetailOn | Report::DetailOff => {
+                self.counts_prefixes = report == Report::DetailOn
+            }
             Report::DetailDump => {
                 let lines = self.prefix_lines();
                 if lines.len() > call.replies.room {
@@ -98,7 +102,10 @@ impl Cache {
             "get_misses" => stats.get.misses,
         }
         for absence in Absence::ALL {
-            out.figure(&format!("get_misses_{}", absence.name()), &stats.get_misses_by_cause[absence as usize]);
+            out.figure(
+                &format!("get_misses_{}", absence.name()),
+                &stats.get_misses_by_cause[absence as usize],
+            );
         }
         self.command_outcomes("", out);
         figures! { out;
@@ -157,7 +164,8 @@ impl Cache {
         let Self { config, .. } = self;
         let process = &config.process;
         let yes = |condition| if condition { "yes" } else { "no" };
-        let or_null = |text: &Option<String>| text.as_deref().unwrap_or("NULL").escape_debug().to_string();
+        let or_null =
+            |text: &Option<String>| text.as_deref().unwrap_or("NULL").escape_debug().to_string();
         figures! { out;
             "maxbytes" => config.limits.memory_bytes,
             "maxconns" => config.max_connections,
@@ -248,7 +256,9 @@ impl Cache {
             self.store.list(&mut cursor, |item| {
                 sampled += 1;
                 match item.attributes.deadline.time_left(self.now.instant) {
-                    TimeLeft::Seconds(left) => ranges[TTL_RANGES.partition_point(|range| range.1 < left)] += 1,
+                    TimeLeft::Seconds(left) => {
+                        ranges[TTL_RANGES.partition_point(|range| range.1 < left)] += 1
+                    }
                     TimeLeft::Never => never += 1,
                     TimeLeft::Sticky => sticky += 1,
                 }
@@ -257,7 +267,10 @@ impl Cache {
         }
         let scaled = |count: u32| (f64::from(count) / cursor.share_done()).round();
         out.figure("ttl_sampled", &sampled);
-        TTL_RANGES.iter().zip(ranges).for_each(|((name, _), count)| out.figure(name, &scaled(count)));
+        TTL_RANGES
+            .iter()
+            .zip(ranges)
+            .for_each(|((name, _), count)| out.figure(name, &scaled(count)));
         figures! { out;
             "ttl_never" => scaled(never),
             "ttl_sticky" => scaled(sticky),
@@ -268,7 +281,8 @@ impl Cache {
         let mut lines = Vec::new();
         for (prefix, counts) in self.stats.by_prefix.iter() {
             let prefix = percent_encoding::percent_encode(prefix, UNPRINTABLE);
-            let (gets, hits, sets, deletes) = (counts.get.total(), counts.get.hits, counts.sets, counts.deletes);
+            let (gets, hits, sets, deletes) =
+                (counts.get.total(), counts.get.hits, counts.sets, counts.deletes);
             write!(lines, "PREFIX {prefix} get {gets} hit {hits} set {sets} del {deletes}\r\n")
                 .expect("a vector takes every write");
         }

@@ -36,7 +36,9 @@ pub(crate) fn route(input: &[u8]) -> Option<Route> {
         Ok(httparse::Status::Partial) if input.len() < REQUEST_BYTES => return None,
         Ok(httparse::Status::Partial) => Page::Error("431 Request Header Fields Too Large"),
         Err(_) => Page::Error("400 Bad Request"),
-        Ok(_) if !matches!(request.method, Some("GET" | "HEAD")) => Page::Error("405 Method Not Allowed"),
+        Ok(_) if !matches!(request.method, Some("GET" | "HEAD")) => {
+            Page::Error("405 Method Not Allowed")
+        }
         Ok(_) => match request.path.and_then(|path| path.split('?').next()) {
             Some("/metrics") => Page::Metrics,
             Some("/healthz") => Page::Health,
@@ -75,7 +77,8 @@ fn exposition(cache: &Cache, vitals: &Vitals) -> String {
     cache.general(vitals, &mut figures);
     cache.items(&mut figures);
     cache.slabs(&mut figures);
-    let count = |name: &str| figures.get(name).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0);
+    let count =
+        |name: &str| figures.get(name).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0);
 
     let mut page = String::new();
     for (name, help, samples) in FAMILIES {
@@ -84,7 +87,9 @@ fn exposition(cache: &Cache, vitals: &Vitals) -> String {
         for (labels, source) in *samples {
             let _ = match source {
                 Source::One => writeln!(lines, "{name} 1"),
-                Source::Label(figure) => writeln!(lines, "{name}{{{labels}=\"{}\"}} 1", figures[*figure]),
+                Source::Label(figure) => {
+                    writeln!(lines, "{name}{{{labels}=\"{}\"}} 1", figures[*figure])
+                }
                 Source::Figure(figure) => match figures.get(*figure) {
                     Some(value) => writeln!(lines, "{name}{labels} {value}"),
                     None => continue,

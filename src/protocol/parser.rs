@@ -25,12 +25,24 @@ pub struct Parser {
 enum State {
     BetweenRequests,
     /// After `mget`, before its line of keys.
-    Announced { len: usize, count: usize, with_token: bool },
+    Announced {
+        len: usize,
+        count: usize,
+        with_token: bool,
+    },
     /// In a line of keys that has been checked: `left` bytes to the end of its last key, and
     /// `tail` more to the end of the line.
-    InKeys { left: usize, tail: usize, retrieval: Retrieval },
+    InKeys {
+        left: usize,
+        tail: usize,
+        retrieval: Retrieval,
+    },
     /// In a refused data block.
-    Swallowing { left: usize, failure: Failure, style: Style<'static> },
+    Swallowing {
+        left: usize,
+        failure: Failure,
+        style: Style<'static>,
+    },
     SkippingLine,
     /// After a request that closes the connection.
     Finished,
@@ -48,9 +60,18 @@ pub(super) enum Line<'a> {
     Whole(Request<'a>),
     Keys(Retrieval, Words<'a>),
     /// A line of keys follows.
-    Announcement { len: usize, count: usize, with_token: bool },
+    Announcement {
+        len: usize,
+        count: usize,
+        with_token: bool,
+    },
     /// A data block follows. The failure is the header's.
-    Header { len: usize, key: &'a [u8], put: Result<Put<'a>, Failure>, style: Style<'a> },
+    Header {
+        len: usize,
+        key: &'a [u8],
+        put: Result<Put<'a>, Failure>,
+        style: Style<'a>,
+    },
 }
 
 impl Parser {
@@ -88,10 +109,10 @@ impl Parser {
         loop {
             // Each step gives a request, or moves to another state, or asks for more with `?`.
             let request = match self.state {
-                State::BetweenRequests if self.is_binary(*input.first()?) => {
-                    binary::parse(self, input)?
-                }
-                State::BetweenRequests => self.command(input)?,
+                State::BetweenRequests => match self.is_binary(*input.first()?) {
+                    true => binary::parse(self, input)?,
+                    false => self.command(input)?,
+                },
                 State::InKeys { left, tail, retrieval } => {
                     Some(self.next_key(input, left, tail, retrieval))
                 }
@@ -107,7 +128,7 @@ impl Parser {
     fn unusual_step<'a>(&mut self, input: &mut &'a [u8]) -> Option<Option<Request<'a>>> {
         match self.state {
             State::Announced { len, count, with_token } => {
-                let (line, rest) = match self.line(input, |_| true)? {
+                let [line, rest] = match self.line(input, |_| true)? {
                     Ok(parts) => parts,
                     Err(failure) => return Some(Some(self.finish(failure, Style::TEXT))),
                 };
@@ -150,13 +171,13 @@ impl Parser {
         self.protocols == Protocols::Binary
     }
 
-    /// Splits off a line, without its end. It may be a long one if it `lists_keys`.
+    /// Splits the input into a line, without its end, and the rest. It may be a long one if it `lists_keys`.
     #[inline]
     fn line<'a>(
         &mut self,
         input: &'a [u8],
         lists_keys: impl Fn(&[u8]) -> bool,
-    ) -> Option<Result<(&'a [u8], &'a [u8]), Failure>> {
+    ) -> Option<Result<[&'a [u8]; 2], Failure>> {
         let end = find(b'\n', &input[self.searched..]).map(|at| self.searched + at);
         let line = &input[..end.unwrap_or(input.len())];
         let line = line.strip_suffix(b"\r").unwrap_or(line);
@@ -168,12 +189,12 @@ impl Parser {
             }
         }
         self.searched = if end.is_some() { 0 } else { input.len() };
-        Some(Ok((line, &input[end? + 1..])))
+        Some(Ok([line, &input[end? + 1..]]))
     }
 
     #[inline]
     fn command<'a>(&mut self, input: &mut &'a [u8]) -> Option<Option<Request<'a>>> {
-        let (line, rest) = match self.line(input, text::lists_keys)? {
+        let [line, rest] = match self.line(input, text::lists_keys)? {
             Ok(parts) => parts,
             Err(failure) => return Some(Some(self.finish(failure, Style::TEXT))),
         };
@@ -183,14 +204,21 @@ impl Parser {
         };
         match line {
             Line::Keys(retrieval, keys) => Some(Some(self.first_key(input, keys, rest, retrieval))),
-            Line::Header { len, key, put: Ok(put), style } if len <= self.longest_block() => {
-                self.block(input, rest, len, Request { key, command: Command::Put(put), style }).map(Some)
-            }
+            Line::Header { len, key, put: Ok(put), style } if len <= self.longest_block() => self
+                .block(input, rest, len, Request { key, command: Command::Put(put), style })
+                .map(Some),
             Line::Header { len, key, put, style } => {
                 *input = rest;
                 let noreply = style == Style::Text { noreply: true };
-                let put = put.and_then(|put| if self.needs_login { Err(Failure::LongLogin) } else { Ok(put) });
-                self.swallow(len + 2, put.err().unwrap_or(Failure::TooLarge), Style::Text { noreply });
+                let put =
+                    put.and_then(
+                        |put| if self.needs_login { Err(Failure::LongLogin) } else { Ok(put) },
+                    );
+                self.swallow(
+                    len + 2,
+                    put.err().unwrap_or(Failure::TooLarge),
+                    Style::Text { noreply },
+                );
                 Some(put.ok().map(|put| too_large(key, &put, style)))
             }
             Line::Announcement { len, count, with_token } => {
@@ -310,17 +338,22 @@ pub(super) fn too_large<'a>(key: &'a [u8], put: &Put<'_>, style: Style<'a>) -> R
 #[cold]
 fn before_login(line: Line<'_>) -> Line<'_> {
     match line {
-        Line::Header { put: Ok(put), style: Style::Text { .. }, .. } if put.is_unconditional() => line,
+        Line::Header { put: Ok(put), style: Style::Text { .. }, .. } if put.is_unconditional() => {
+            line
+        }
         Line::Header { len, key, style, .. } => {
             Line::Header { len, key, put: Err(Failure::NotLoggedIn), style }
         }
         Line::Whole(Request { command: Command::Quit, .. }) => line,
-        Line::Whole(Request { command: Command::Invalid(failure), .. }) if failure.is_fatal() => line,
+        Line::Whole(Request { command: Command::Invalid(failure), .. }) if failure.is_fatal() => {
+            line
+        }
         Line::Whole(request) => Line::Whole(Request::invalid(Failure::NotLoggedIn, request.style)),
         _ => Line::Whole(Request::invalid(Failure::NotLoggedIn, Style::TEXT)),
     }
 }
 
 fn text_credentials(block: &[u8]) -> Option<Credentials<'_>> {
-    find(b' ', block).map(|space| Credentials { user: &block[..space], password: &block[space + 1..] })
+    find(b' ', block)
+        .map(|space| Credentials { user: &block[..space], password: &block[space + 1..] })
 }

@@ -51,8 +51,12 @@ impl Reply<'_> {
     pub fn begin_hit(&mut self, facts: &Facts, with_value: bool) {
         let Self { request, out } = self;
         match request.style {
-            Style::Listed { with_token, .. } => text::reply::value_line(out, request.key, facts, with_token),
-            Style::Meta(flags) => meta::reply::success(out, request, flags, Some(facts), with_value),
+            Style::Listed { with_token, .. } => {
+                text::reply::value_line(out, request.key, facts, with_token)
+            }
+            Style::Meta(flags) => {
+                meta::reply::success(out, request, flags, Some(facts), with_value)
+            }
             Style::Binary(echo) => echo.hit(out, request.key, facts, with_value),
             Style::Text { .. } => self.done(),
         }
@@ -84,7 +88,9 @@ impl Reply<'_> {
         let Self { request, out } = self;
         match request.style {
             Style::Text { noreply: true } => {}
-            Style::Text { .. } | Style::Listed { .. } => text::reply::success(out, &request.command),
+            Style::Text { .. } | Style::Listed { .. } => {
+                text::reply::success(out, &request.command)
+            }
             Style::Meta(flags) if flags.has(b'q') => {}
             Style::Meta(flags) => meta::reply::success(out, request, flags, facts, false),
             Style::Binary(echo) => {
@@ -102,7 +108,9 @@ impl Reply<'_> {
     pub fn counted(&mut self, number: u64, facts: &Facts) {
         let Self { request, out } = self;
         match request.style {
-            Style::Binary(echo) => return echo.success(out, facts.token, b"", &number.to_be_bytes()),
+            Style::Binary(echo) => {
+                return echo.success(out, facts.token, b"", &number.to_be_bytes());
+            }
             Style::Meta(flags) if flags.has(b'v') && !flags.has(b'q') => {
                 meta::reply::success(out, request, flags, Some(facts), true);
             }
@@ -137,7 +145,12 @@ impl Reply<'_> {
     pub fn stat(&mut self, name: impl Display, value: impl Display) {
         match self.request.style {
             Style::Binary(echo) => {
-                echo.success(self.out, 0, name.to_string().as_bytes(), value.to_string().as_bytes());
+                echo.success(
+                    self.out,
+                    0,
+                    name.to_string().as_bytes(),
+                    value.to_string().as_bytes(),
+                );
             }
             _ => _ = self.out.display(format_args!("STAT {name} {value}\r\n")),
         }
@@ -146,7 +159,9 @@ impl Reply<'_> {
     /// The lines of `stats detail dump`, which binary wraps as one figure.
     pub fn detail(&mut self, lines: &[u8]) {
         match self.request.style {
-            Style::Binary(echo) => echo.success(self.out, 0, b"detailed", &[lines, b"END\r\n"].concat()),
+            Style::Binary(echo) => {
+                echo.success(self.out, 0, b"detailed", &[lines, b"END\r\n"].concat())
+            }
             _ => _ = self.out.bytes(lines),
         }
     }

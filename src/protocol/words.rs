@@ -96,7 +96,8 @@ pub(super) fn number<T: TryFrom<u64>>(word: &[u8]) -> Option<T> {
 #[inline]
 pub(super) fn find(needle: u8, bytes: &[u8]) -> Option<usize> {
     let position_in = |block: &[u8; 16]| {
-        let matches = wide::u8x16::new(*block).simd_eq(wide::u8x16::splat(needle)).to_bitmask();
+        let matches =
+            wide::u8x16::from_array(*block).simd_eq(wide::u8x16::splat(needle)).to_bitmask();
         (matches != 0).then(|| matches.trailing_zeros() as usize)
     };
     let Some(last) = bytes.last_chunk() else {

@@ -55,7 +55,11 @@ impl<C: Clock, N: Net> Server<C, N> {
             socket,
             listener,
             role,
-            parser: Parser::new(config.protocols, config.limits.value_bytes, self.cache.logins.is_some()),
+            parser: Parser::new(
+                config.protocols,
+                config.limits.value_bytes,
+                self.cache.logins.is_some(),
+            ),
             session: Session::new(peer),
             input: Buffer::default(),
             output: Buffer::default(),
@@ -80,7 +84,8 @@ impl<C: Clock, N: Net> Server<C, N> {
             (Role::Client, true) => {
                 self.cache.stats.rejected_connections += 1;
                 // A courtesy: the connection closes whether or not it is sent.
-                let _ = self.net.write(socket, &[IoSlice::new(b"ERROR Too many open connections\r\n")]);
+                let _ =
+                    self.net.write(socket, &[IoSlice::new(b"ERROR Too many open connections\r\n")]);
                 connection.phase = Phase::Closing;
             }
             // Scrapes are quick, so the oldest is stuck, and must not keep a health check out.
@@ -98,7 +103,8 @@ impl<C: Clock, N: Net> Server<C, N> {
     /// A listener that cannot accept stays ready, and would spin the loop.
     fn rest_listeners(&mut self, error: &io::Error) {
         let now = self.tick();
-        if self.door.warned_at.is_none_or(|then| now.millis_since(then) >= WARNING_INTERVAL_MILLIS) {
+        if self.door.warned_at.is_none_or(|then| now.millis_since(then) >= WARNING_INTERVAL_MILLIS)
+        {
             self.door.warned_at = Some(now);
             log::warn!("cannot accept connections: {error}");
         }

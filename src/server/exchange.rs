@@ -38,7 +38,12 @@ fn moved(result: io::Result<usize>) -> Result<Option<usize>, Lost> {
 impl<C: Clock, N: Net> Server<C, N> {
     /// `room` is how much more the connection may come to hold. Returns what it waits for next.
     #[inline]
-    pub(super) fn exchange(&mut self, connection: &mut Connection, ready: Interest, room: usize) -> Result<Place, Lost> {
+    pub(super) fn exchange(
+        &mut self,
+        connection: &mut Connection,
+        ready: Interest,
+        room: usize,
+    ) -> Result<Place, Lost> {
         if ready.write && !connection.output.is_empty() {
             self.send_held(connection)?;
         }
@@ -64,7 +69,8 @@ impl<C: Clock, N: Net> Server<C, N> {
     /// The usual way: no allocation, unless something is left over.
     #[inline]
     fn read_to_scratch(&mut self, connection: &mut Connection, room: usize) -> Result<Place, Lost> {
-        let burst = if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
+        let burst =
+            if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
         let mut scratch = take(&mut self.scratch);
         let carried = connection.input.len();
         let place = self.read(connection, &mut scratch[carried..carried + burst]).and_then(|len| {
@@ -82,7 +88,11 @@ impl<C: Clock, N: Net> Server<C, N> {
     }
 
     /// For a long request, which is read to where it will stay.
-    fn read_to_own_buffer(&mut self, connection: &mut Connection, room: usize) -> Result<Place, Lost> {
+    fn read_to_own_buffer(
+        &mut self,
+        connection: &mut Connection,
+        room: usize,
+    ) -> Result<Place, Lost> {
         let (len, capacity) = (connection.input.len(), connection.input.capacity());
         let wanted = connection.parser.declared_len().unwrap_or(match len {
             _ if len < capacity => capacity,
@@ -99,7 +109,11 @@ impl<C: Clock, N: Net> Server<C, N> {
         let len = self.read(connection, input.spare())?;
         input.commit(len);
         connection.input = input;
-        if len == 0 { Ok(Place::Socket) } else { self.answer_held(connection, room.saturating_sub(more)) }
+        if len == 0 {
+            Ok(Place::Socket)
+        } else {
+            self.answer_held(connection, room.saturating_sub(more))
+        }
     }
 
     fn answer_held(&mut self, connection: &mut Connection, room: usize) -> Result<Place, Lost> {
@@ -118,9 +132,15 @@ impl<C: Clock, N: Net> Server<C, N> {
     }
 
     #[inline]
-    fn answer(&mut self, connection: &mut Connection, input: &mut &[u8], room: usize) -> Result<Pause, Lost> {
+    fn answer(
+        &mut self,
+        connection: &mut Connection,
+        input: &mut &[u8],
+        room: usize,
+    ) -> Result<Pause, Lost> {
         self.replies.room = room.max(SMALL_BYTES);
-        self.replies.full_at = if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
+        self.replies.full_at =
+            if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
         let pause = match connection.role {
             Role::Scraper => self.answer_scraper(input),
             _ => self.run_requests(connection, input)?,
@@ -149,7 +169,10 @@ impl<C: Clock, N: Net> Server<C, N> {
     fn read_ahead(&mut self, connection: &mut Connection) -> Result<(), Lost> {
         let mut input = take(&mut connection.input);
         input.compact_if_cheap();
-        if input.spare().is_empty() && connection.role == Role::Client && !connection.parser.needs_login() {
+        if input.spare().is_empty()
+            && connection.role == Role::Client
+            && !connection.parser.needs_login()
+        {
             let capacity = input.capacity();
             let more = capacity.max(SMALL_BYTES).min(READ_AHEAD_BYTES.saturating_sub(capacity));
             match more.min(self.budget.spare()) {
@@ -196,7 +219,9 @@ impl<C: Clock, N: Net> Server<C, N> {
     }
 
     fn send_held(&mut self, connection: &mut Connection) -> Result<(), Lost> {
-        let len = moved(self.net.write(connection.socket, &[IoSlice::new(connection.output.bytes())]))?.unwrap_or(0);
+        let len =
+            moved(self.net.write(connection.socket, &[IoSlice::new(connection.output.bytes())]))?
+                .unwrap_or(0);
         self.count_sent(connection, len);
         connection.output.consume(len);
         if len > 0 {
@@ -240,7 +265,8 @@ impl<C: Clock, N: Net> Server<C, N> {
         let mut parts = [before].into_iter().chain(self.cache.store.chunks(value)).chain([after]);
         let mut sent = 0;
         loop {
-            let mut batch: ArrayVec<_, PARTS> = parts.by_ref().take(PARTS).map(IoSlice::new).collect();
+            let mut batch: ArrayVec<_, PARTS> =
+                parts.by_ref().take(PARTS).map(IoSlice::new).collect();
             let offered: usize = batch.iter().map(|part| part.len()).sum();
             if offered == 0 {
                 return Ok(sent);
@@ -250,7 +276,9 @@ impl<C: Clock, N: Net> Server<C, N> {
             if len < offered {
                 let mut refused = &mut batch[..];
                 IoSlice::advance_slices(&mut refused, len);
-                let mut unsent = Vec::with_capacity(offered - len + parts.clone().map(<[u8]>::len).sum::<usize>());
+                let mut unsent = Vec::with_capacity(
+                    offered - len + parts.clone().map(<[u8]>::len).sum::<usize>(),
+                );
                 refused.iter().for_each(|part| unsent.extend_from_slice(part));
                 parts.for_each(|part| unsent.extend_from_slice(part));
                 self.work += unsent.len() / cost::BYTES_MOVED_PER_UNIT;

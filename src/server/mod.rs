@@ -128,7 +128,8 @@ impl<C: Clock, N: Net> Server<C, N> {
         } else {
             Some(Instant::default())
         };
-        let timeout = due.map(|due| Duration::from_millis(due.millis_since(self.clock.now().instant)));
+        let timeout =
+            due.map(|due| Duration::from_millis(due.millis_since(self.clock.now().instant)));
         self.net.wait(timeout, &mut self.events);
         self.events.reverse();
     }
@@ -198,7 +199,10 @@ impl<C: Clock, N: Net> Server<C, N> {
     pub fn audit(&self) -> Result<Audit, String> {
         let held = self.connections.iter().map(|connection| connection.holdings(&self.net)).sum();
         if held != self.budget.used() {
-            return Err(format!("connections hold {held} bytes, and the budget counts {}", self.budget.used()));
+            return Err(format!(
+                "connections hold {held} bytes, and the budget counts {}",
+                self.budget.used()
+            ));
         }
         Ok(Audit {
             store_bytes: self.cache.store.audit()?,

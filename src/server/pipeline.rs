@@ -36,7 +36,11 @@ struct Cut {
 impl<C: Clock, N: Net> Server<C, N> {
     /// Runs requests from the front of `input` until there is a reason to pause.
     #[inline]
-    pub(super) fn run_requests(&mut self, connection: &mut Connection, input: &mut &[u8]) -> Result<Pause, Lost> {
+    pub(super) fn run_requests(
+        &mut self,
+        connection: &mut Connection,
+        input: &mut &[u8],
+    ) -> Result<Pause, Lost> {
         let slice_end = self.work_done() + cost::SLICE;
         let mut batch = ArrayVec::<(Request<'_>, Key<'_>), BATCH>::new();
         loop {
@@ -54,7 +58,8 @@ impl<C: Clock, N: Net> Server<C, N> {
             batch.iter().for_each(|(_, key)| self.cache.store.prefetch_item(*key));
 
             for (index, (request, key)) in batch.iter().enumerate() {
-                let flow = self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
+                let flow =
+                    self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
                 self.work += cost::REQUEST;
                 if (flow != Flow::Next || self.replies.are_due() || self.work_done() > slice_end)
                     && let Some(cut) = self.follow(flow, request, connection, slice_end)?

@@ -16,7 +16,12 @@ const CONNECTION_BYTES: usize = 320;
 
 impl<C: Clock, N: Net> Server<C, N> {
     #[cold]
-    pub(super) fn answer_question(&mut self, question: Question, request: &Request<'_>, asker: &Connection) -> Flow {
+    pub(super) fn answer_question(
+        &mut self,
+        question: Question,
+        request: &Request<'_>,
+        asker: &Connection,
+    ) -> Flow {
         let mut bytes = std::mem::take(&mut self.replies.bytes);
         let mut reply = Reply { request, out: &mut bytes };
         let mut flow = Flow::Next;
@@ -60,7 +65,8 @@ impl<C: Clock, N: Net> Server<C, N> {
 
     fn list_connections(&mut self, asker: &Connection, reply: &mut Reply<'_>) -> Flow {
         let listeners = &self.cache.config.listeners;
-        let longest_address = listeners.iter().map(|listener| listener.address.len()).max().unwrap_or(0);
+        let longest_address =
+            listeners.iter().map(|listener| listener.address.len()).max().unwrap_or(0);
         let count = self.connections.count(Role::Client);
         let needs = count * (CONNECTION_BYTES + 2 * longest_address);
         if needs > self.replies.room {
@@ -72,12 +78,18 @@ impl<C: Clock, N: Net> Server<C, N> {
             let id = connection.socket.0;
             let listener = &listeners[connection.listener.0].address;
             match connection.session.peer {
-                Some(peer @ SocketAddr::V4(_)) => reply.stat(format_args!("{id}:addr"), format_args!("tcp:{peer}")),
+                Some(peer @ SocketAddr::V4(_)) => {
+                    reply.stat(format_args!("{id}:addr"), format_args!("tcp:{peer}"))
+                }
                 Some(peer) => reply.stat(format_args!("{id}:addr"), format_args!("tcp6:{peer}")),
                 None => reply.stat(format_args!("{id}:addr"), listener),
             }
             reply.stat(format_args!("{id}:listen_addr"), listener);
-            let state = if connection.socket == asker.socket { "conn_parse_cmd" } else { state(connection) };
+            let state = if connection.socket == asker.socket {
+                "conn_parse_cmd"
+            } else {
+                state(connection)
+            };
             reply.stat(format_args!("{id}:state"), state);
             let idle_seconds = self.cache.now().millis_since(connection.progressed_at) / 1000;
             reply.stat(format_args!("{id}:secs_since_last_cmd"), idle_seconds);

@@ -29,13 +29,16 @@ impl<C: Clock, N: Net> Server<C, N> {
     }
 
     pub(super) fn on_broken(&mut self, socket: SocketId) {
-        let Some(needs) = self.connections.get(socket).map(|connection| connection.place) else { return };
+        let Some(needs) = self.connections.get(socket).map(|connection| connection.place) else {
+            return;
+        };
         let Place::Line(needs) = needs else { return self.on_ready(socket, BOTH) };
         // It would be reported in every wait, so it cannot stay in line. But it cannot stall
         // either, so what it sent can be carried out at once.
         let Some(mut connection) = self.connections.take(socket) else { return };
         for _ in 0..BEQUEST_READS {
-            if needs > BEQUEST_BYTES || self.exchange(&mut connection, BOTH, BEQUEST_BYTES).is_err() {
+            if needs > BEQUEST_BYTES || self.exchange(&mut connection, BOTH, BEQUEST_BYTES).is_err()
+            {
                 break;
             }
         }
@@ -153,7 +156,8 @@ impl<C: Clock, N: Net> Server<C, N> {
     #[cold]
     fn shed(&mut self) {
         while self.budget.is_exceeded() {
-            let holds = |socket: &SocketId| self.connections.get(*socket).is_some_and(|it| it.charged > 0);
+            let holds =
+                |socket: &SocketId| self.connections.get(*socket).is_some_and(|it| it.charged > 0);
             let victim = self.timers.longest_stalled(holds).or(self.budget.last_in_line());
             let Some(victim) = victim.or(self.backlog.back().copied()) else { return };
             self.cache.stats.buffer_kicks += 1;
@@ -166,7 +170,6 @@ impl<C: Clock, N: Net> Server<C, N> {
         self.close(connection, reason);
     }
 
-    #[expect(clippy::boxed_local, reason = "it comes boxed, and is dropped here")]
     fn close(&mut self, mut connection: Box<Connection>, reason: &str) {
         let socket = connection.socket;
         log::debug!("socket {} closed: {reason}", socket.0);

@@ -40,17 +40,22 @@ impl Timers {
     }
 
     fn first_stall(&self) -> Option<(Instant, SocketId)> {
-        [Timer::SmallStall, Timer::LargeStall].into_iter().filter_map(|timer| self.first(timer, STALL_MILLIS)).min()
+        [Timer::SmallStall, Timer::LargeStall]
+            .into_iter()
+            .filter_map(|timer| self.first(timer, STALL_MILLIS))
+            .min()
     }
 
     pub fn longest_stalled(&self, counts: impl Fn(&SocketId) -> bool) -> Option<SocketId> {
-        let firsts = self.since.iter().filter_map(|set| set.iter().find(|(_, socket)| counts(socket)));
+        let firsts =
+            self.since.iter().filter_map(|set| set.iter().find(|(_, socket)| counts(socket)));
         firsts.min().map(|&(_, socket)| socket)
     }
 
     /// Makes sure that a connection that is active `now` will be looked at.
     pub fn expect_idle(&mut self, now: Instant, timeout: Option<Duration>) {
-        self.idle_search_due = self.idle_search_due.or(timeout.map(|timeout| idle_at(now, timeout)));
+        self.idle_search_due =
+            self.idle_search_due.or(timeout.map(|timeout| idle_at(now, timeout)));
     }
 }
 
@@ -78,15 +83,25 @@ impl<C: Clock, N: Net> Server<C, N> {
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
         let timers = &self.timers;
-        let contended = timers.first(Timer::LargeStall, CONTENDED_STALL_MILLIS).filter(|_| self.budget.is_blocked());
+        let contended = timers
+            .first(Timer::LargeStall, CONTENDED_STALL_MILLIS)
+            .filter(|_| self.budget.is_blocked());
         let firsts = [timers.first_stall(), timers.first(Timer::Linger, LINGER_MILLIS), contended];
         let idlers = timers.idlers.first().map(|_| Instant::default());
-        firsts.into_iter().flatten().map(|(due, _)| due).chain(timers.idle_search_due).chain(idlers).min()
+        firsts
+            .into_iter()
+            .flatten()
+            .map(|(due, _)| due)
+            .chain(timers.idle_search_due)
+            .chain(idlers)
+            .min()
     }
 
     pub(super) fn time_one_out(&mut self) -> bool {
         let now = self.cache.now();
-        let overdue = |first: Option<(Instant, SocketId)>| first.filter(|(due, _)| *due <= now).map(|(_, socket)| socket);
+        let overdue = |first: Option<(Instant, SocketId)>| {
+            first.filter(|(due, _)| *due <= now).map(|(_, socket)| socket)
+        };
         if let Some(socket) = overdue(self.timers.first(Timer::Linger, LINGER_MILLIS)) {
             self.kick(socket, "we have finished");
         } else if let Some(socket) = overdue(self.timers.first_stall()) {
@@ -106,7 +121,8 @@ impl<C: Clock, N: Net> Server<C, N> {
             return None;
         }
         let large = self.timers.since[Timer::LargeStall as usize].iter();
-        let stalled = large.take_while(|(since, _)| now.millis_since(*since) >= CONTENDED_STALL_MILLIS);
+        let stalled =
+            large.take_while(|(since, _)| now.millis_since(*since) >= CONTENDED_STALL_MILLIS);
         let holders = stalled.filter_map(|&(_, socket)| self.connections.get(socket));
         holders.max_by_key(|holder| holder.charged).map(|holder| holder.socket)
     }
@@ -119,10 +135,13 @@ impl<C: Clock, N: Net> Server<C, N> {
             idle_at(if rests { connection.progressed_at } else { now }, timeout)
         };
         if self.timers.idle_search_due.is_some_and(|due| due <= now) {
-            let clients = || self.connections.iter().filter(|connection| connection.role == Role::Client);
-            self.timers.idlers = clients().filter(|client| due(client) <= now).map(|client| client.socket).collect();
+            let clients =
+                || self.connections.iter().filter(|connection| connection.role == Role::Client);
+            self.timers.idlers =
+                clients().filter(|client| due(client) <= now).map(|client| client.socket).collect();
             let next = clients().map(due).min_by_key(|&due| (due <= now, due));
-            self.timers.idle_search_due = next.map(|next| next.max(now.plus_millis(IDLE_SEARCH_MILLIS)));
+            self.timers.idle_search_due =
+                next.map(|next| next.max(now.plus_millis(IDLE_SEARCH_MILLIS)));
         }
         let Some(socket) = self.timers.idlers.pop() else { return false };
         if self.connections.get(socket).is_some_and(|connection| due(connection) <= now) {

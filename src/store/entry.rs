@@ -1,6 +1,6 @@
 //! One live item, and what can be done to it.
 
-use super::log::{Attributes, Chunks, Item, Link, Marks, ValueRef};
+use super::log::{Attributes, Chunks, Item, Link, Marks, Placement, Token, ValueRef};
 use super::{Cause, NoRoom, Store, Write};
 use crate::time::Deadline;
 
@@ -62,13 +62,19 @@ impl<'s> Entry<'s> {
     /// Counts a use, which delays eviction.
     #[inline]
     pub fn mark_used(&mut self) {
-        let attributes = &mut self.item.attributes;
-        attributes.marks = attributes.marks.with_heat(attributes.marks.heat() + 1);
-        attributes.last_access = self.store.log.now.seconds();
-        self.store.log.save_marks(&self.item);
+        self.mark_wanted();
+        self.item.attributes.last_access = self.store.log.now.seconds();
         if !self.store.log.try_save_last_access(&self.item) {
             self.widen();
         }
+    }
+
+    /// Delays eviction as a use does, without being one.
+    #[inline]
+    pub fn mark_wanted(&mut self) {
+        let marks = &mut self.item.attributes.marks;
+        *marks = marks.with_heat(marks.heat() + 1);
+        self.store.log.save_marks(&self.item);
     }
 
     /// The deadline has not passed, and is sticky only if the item is.
@@ -89,11 +95,24 @@ impl<'s> Entry<'s> {
 
     /// Writes the item again with `bytes` added to its value, and returns its new token.
     pub fn extend(self, end: End, bytes: &[u8], write: Write) -> Result<u64, NoRoom> {
-        let Self { store, hash, item } = self;
-        let (mut attributes, token, to) = store.prepare(write);
-        if !bytes.is_empty() && !store.fits(bytes.len(), to.queue, None) {
+        let prepared = self.store.prepare(write);
+        if !bytes.is_empty() && !self.store.fits(bytes.len(), prepared.2.queue, None) {
             return Err(NoRoom);
         }
+        Ok(self.succeed(end, bytes, prepared))
+    }
+
+    /// Marks the item stale and not yet won, under a new token. This is no use of it.
+    pub fn invalidate(self, deadline: Deadline, token: Option<u64>) {
+        let Attributes { flags, marks, last_access, .. } = self.item.attributes;
+        let marks = Marks::STALE.with(Marks::FETCHED, marks.has(Marks::FETCHED));
+        let (attributes, token, to) = self.store.prepare(Write { flags, deadline, marks, token });
+        self.succeed(End::Back, &[], (Attributes { last_access, ..attributes }, token, to));
+    }
+
+    fn succeed(self, end: End, bytes: &[u8], prepared: (Attributes, Token, Placement)) -> u64 {
+        let Self { store, hash, item } = self;
+        let (mut attributes, token, to) = prepared;
         attributes.marks = attributes.marks.with_heat(store.inherited_heat(&item));
         let end = match end {
             End::Front => Link::Next,
@@ -102,7 +121,7 @@ impl<'s> Entry<'s> {
         let new = store.log.extend(&item, (end, bytes), attributes, token, to);
         store.index.relocate(hash, item.location, new.location);
         store.count_write(new.header.record_len() + bytes.len());
-        Ok(new.attributes.token)
+        new.attributes.token
     }
 
     #[inline]

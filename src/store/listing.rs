@@ -28,6 +28,13 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// How much of all the hashes is behind it, from 0 to 1.
+    pub fn share_done(&self) -> f64 {
+        let hashes =
+            u128::from(self.ranges_done) << (64 - self.range_bits) | u128::from(self.offset);
+        hashes as f64 / (1u128 << 64) as f64
+    }
+
     pub fn is_done(&self) -> bool {
         self.ranges_done >> self.range_bits != 0
     }

@@ -401,6 +401,11 @@ impl Store {
         self.log.chunks(value)
     }
 
+    /// A new token, for a write that leaves no item.
+    pub fn spend_token(&mut self) -> u64 {
+        self.log.spend_token()
+    }
+
     /// Flushes at `due`, in place of any pending flush of the same scope.
     pub fn flush(&mut self, scope: Scope, due: Instant) -> Result<(), TooManyFlushes> {
         if !self.flushes.has_room_for(&scope) {

@@ -9,7 +9,9 @@ pub(super) mod reply;
 use super::parser::too_large;
 use super::words::Words;
 use super::{CREDENTIALS_BYTES, KEY_BYTES, Parser, Request, Style};
-use super::{Command, Count, Credentials, Delete, Direction, Failure, FlushScope, Get, Mode, Put, Report};
+use super::{
+    Command, Count, Credentials, Delete, Direction, Failure, FlushScope, Get, Mode, Put, Report,
+};
 use crate::time::Exptime;
 
 pub(super) const REQUEST_MAGIC: u8 = 0x80;
@@ -85,7 +87,9 @@ impl Verb {
             Self::Put(_) => extras == 8 && key > 0,
             Self::Flush => matches!(extras, 0 | 4) && key + value == 0,
             Self::Stat => extras + value == 0,
-            Self::Noop | Self::Version | Self::Quit | Self::ListMechanisms => extras + key + value == 0,
+            Self::Noop | Self::Version | Self::Quit | Self::ListMechanisms => {
+                extras + key + value == 0
+            }
             Self::Unknown => true,
         }
     }
@@ -120,11 +124,15 @@ pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8]) -> Option<Opt
     if parser.needs_login && !verb.is_open_to_all() {
         return Some(Some(parser.finish(Failure::PacketBeforeLogin, style)));
     }
-    if key_len > KEY_BYTES || value_len > CREDIBLE_VALUE_BYTES || !verb.takes(extras_len, key_len, value_len) {
+    if key_len > KEY_BYTES
+        || value_len > CREDIBLE_VALUE_BYTES
+        || !verb.takes(extras_len, key_len, value_len)
+    {
         return Some(Some(parser.finish(Failure::BadPacket, style)));
     }
     if verb == Verb::Unknown || (verb == Verb::Login && value_len > CREDENTIALS_BYTES) {
-        let failure = if verb == Verb::Login { Failure::LongLogin } else { Failure::UnknownCommand };
+        let failure =
+            if verb == Verb::Login { Failure::LongLogin } else { Failure::UnknownCommand };
         parser.swallow(HEADER_BYTES + body_len, failure, style);
         return Some(None);
     }
@@ -148,7 +156,13 @@ pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8]) -> Option<Opt
 }
 
 #[inline]
-fn command<'a>(verb: Verb, extras: &[u8], key: &[u8], value: &'a [u8], compare: Option<u64>) -> Command<'a> {
+fn command<'a>(
+    verb: Verb,
+    extras: &[u8],
+    key: &[u8],
+    value: &'a [u8],
+    compare: Option<u64>,
+) -> Command<'a> {
     let narrow = |at| u32::from_be_bytes(field(extras, at));
     let wide = |at| u64::from_be_bytes(field(extras, at));
     let exptime = |at| Exptime::binary(narrow(at));

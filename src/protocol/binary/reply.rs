@@ -9,7 +9,12 @@ const REPLY_MAGIC: u8 = 0x81;
 
 impl Echo {
     #[inline]
-    fn header(self, status: u16, token: u64, [extras, key, value]: [usize; 3]) -> [u8; HEADER_BYTES] {
+    fn header(
+        self,
+        status: u16,
+        token: u64,
+        [extras, key, value]: [usize; 3],
+    ) -> [u8; HEADER_BYTES] {
         let mut header = [0; HEADER_BYTES];
         (header[0], header[1], header[4]) = (REPLY_MAGIC, self.opcode, extras as u8);
         header[2..4].copy_from_slice(&(key as u16).to_be_bytes());
@@ -22,7 +27,13 @@ impl Echo {
 
     /// All of a hit but its value.
     #[inline]
-    pub(in crate::protocol) fn hit(self, out: &mut Vec<u8>, key: &[u8], facts: &Facts, with_value: bool) {
+    pub(in crate::protocol) fn hit(
+        self,
+        out: &mut Vec<u8>,
+        key: &[u8],
+        facts: &Facts,
+        with_value: bool,
+    ) {
         let key = if self.with_key { key } else { &[] };
         let value_len = if with_value { facts.value_len } else { 0 };
         out.bytes(&self.header(0, facts.token, [4, key.len(), value_len]));
@@ -30,13 +41,24 @@ impl Echo {
     }
 
     #[inline]
-    pub(in crate::protocol) fn success(self, out: &mut Vec<u8>, token: u64, key: &[u8], value: &[u8]) {
+    pub(in crate::protocol) fn success(
+        self,
+        out: &mut Vec<u8>,
+        token: u64,
+        key: &[u8],
+        value: &[u8],
+    ) {
         if !self.is_quiet {
             out.bytes(&self.header(0, token, [0, key.len(), value.len()])).bytes(key).bytes(value);
         }
     }
 
-    pub(in crate::protocol) fn failure(self, out: &mut Vec<u8>, request: &Request<'_>, failure: Failure) {
+    pub(in crate::protocol) fn failure(
+        self,
+        out: &mut Vec<u8>,
+        request: &Request<'_>,
+        failure: Failure,
+    ) {
         let status = match (failure, &request.command) {
             (Failure::NotFound, Command::Get(_)) if self.is_quiet => return,
             (Failure::NotStored, Command::Put(Put { mode: Mode::Add, .. })) => Status::Exists,

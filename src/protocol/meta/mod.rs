@@ -8,7 +8,10 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::parser::Line;
 use super::words::{Words, number};
-use super::{Command, Count, Delete, Direction, Failure, Get, Inspection, KEY_BYTES, Mode, Put, Request, Style};
+use super::{
+    Command, Count, Delete, Direction, Failure, Get, Inspection, KEY_BYTES, Mode, Put, Request,
+    Style,
+};
 use crate::time::Exptime;
 
 /// The longest argument of `O`.
@@ -58,7 +61,8 @@ fn parse_flags<'a>(key: &[u8], words: Words<'a>) -> Result<(Flags<'a>, Arguments
         let exptime = || Exptime::parse(argument).ok_or(Failure::BadToken);
         let wide = || number(argument).ok_or(Failure::BadToken);
         match letter {
-            b'b' | b'c' | b'f' | b'h' | b'k' | b'l' | b'q' | b's' | b't' | b'u' | b'v' | b'x' | b'I' => {}
+            b'b' | b'c' | b'f' | b'h' | b'k' | b'l' | b'q' | b's' | b't' | b'u' | b'v' | b'x'
+            | b'I' => {}
             // For proxies.
             b'L' | b'P' => {}
             b'O' if argument.len() <= OPAQUE_BYTES => {}
@@ -92,7 +96,8 @@ pub(super) fn decode_key(text: &[u8]) -> Result<ArrayVec<u8, KEY_BYTES>, Failure
     if text.len() > buffer.len() / 3 * 4 {
         return Err(Failure::BadFormat);
     }
-    let len = BASE64_STANDARD.decode_slice(text, &mut buffer).map_err(|_| Failure::BadKeyEncoding)?;
+    let len =
+        BASE64_STANDARD.decode_slice(text, &mut buffer).map_err(|_| Failure::BadKeyEncoding)?;
     buffer[..len].try_into().map_err(|_| Failure::BadFormat)
 }
 
@@ -100,7 +105,9 @@ pub(super) fn decode_key(text: &[u8]) -> Result<ArrayVec<u8, KEY_BYTES>, Failure
 #[inline]
 fn whole<'a>(
     mut words: Words<'a>,
-    command: impl FnOnce(Result<(Flags<'a>, Arguments), Failure>) -> Result<(Flags<'a>, Command<'a>), Failure>,
+    command: impl FnOnce(
+        Result<(Flags<'a>, Arguments), Failure>,
+    ) -> Result<(Flags<'a>, Command<'a>), Failure>,
 ) -> Line<'a> {
     let request = words.word().and_then(|key| {
         let (flags, command) = command(parse_flags(key, words))?;
@@ -114,7 +121,16 @@ pub(super) fn get(words: Words<'_>) -> Line<'_> {
     whole(words, |parsed| {
         let (flags, Arguments { exptime, create, recache, compare, token, .. }) = parsed?;
         let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
-        let get = Get { wants_value, held_token: compare, exptime, create, token, recache, may_win: true, peek };
+        let get = Get {
+            wants_value,
+            held_token: compare,
+            exptime,
+            create,
+            token,
+            recache,
+            may_win: true,
+            peek,
+        };
         Ok((flags, Command::Get(get)))
     })
 }
@@ -144,7 +160,15 @@ pub(super) fn put(mut words: Words<'_>) -> Line<'_> {
             Mode::Append | Mode::Prepend => (create, compare.filter(|&token| token != 0)),
         };
         let stale_if_outdated = flags.has(b'I');
-        Ok(Put { mode, value: &[], flags: client_flags, exptime, compare, stale_if_outdated, token })
+        Ok(Put {
+            mode,
+            value: &[],
+            flags: client_flags,
+            exptime,
+            compare,
+            stale_if_outdated,
+            token,
+        })
     });
     Line::Header { len, key, put, style }
 }
@@ -154,7 +178,10 @@ pub(super) fn delete(words: Words<'_>) -> Line<'_> {
         let (flags, Arguments { exptime, compare, token, client_flags, .. }) = parsed?;
         let empty_with_flags = flags.has(b'x').then_some(client_flags);
         let invalidate = flags.has(b'I');
-        Ok((flags, Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token })))
+        Ok((
+            flags,
+            Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token }),
+        ))
     })
 }
 

@@ -20,7 +20,9 @@ pub(in crate::protocol) fn success(
     };
     answers(out, request, flags, facts);
     if let (Some(facts), Command::Get(_)) = (facts, &request.command) {
-        for (applies, mark) in [(facts.was_won, b" Z"), (facts.is_stale, b" X"), (facts.wins, b" W")] {
+        for (applies, mark) in
+            [(facts.was_won, b" Z"), (facts.is_stale, b" X"), (facts.wins, b" W")]
+        {
             if applies {
                 out.bytes(mark);
             }
@@ -29,7 +31,12 @@ pub(in crate::protocol) fn success(
     out.bytes(b"\r\n");
 }
 
-pub(in crate::protocol) fn failure(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, failure: Failure) {
+pub(in crate::protocol) fn failure(
+    out: &mut Vec<u8>,
+    request: &Request<'_>,
+    flags: Flags<'_>,
+    failure: Failure,
+) {
     let code = match (failure, &request.command) {
         (Failure::NotFound, Command::Get(_)) if flags.has(b'q') => return,
         (Failure::NotFound, Command::Get(_) | Command::Inspect(_)) => b"EN",
@@ -55,11 +62,17 @@ fn answers(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, facts: Op
             (_, Command::Delete(_), _) => continue,
             (b'c', _, Some(facts)) => out.bytes(b" c").number(facts.token),
             (b'c', Command::Put(_), None) => out.bytes(b" c0"),
-            (b's', Command::Get(_) | Command::Put(_), Some(facts)) => out.bytes(b" s").number(facts.value_len),
+            (b's', Command::Get(_) | Command::Put(_), Some(facts)) => {
+                out.bytes(b" s").number(facts.value_len)
+            }
             (b's', Command::Put(put), None) => out.bytes(b" s").number(put.value.len()),
-            (b't', Command::Get(_) | Command::Count(_), Some(facts)) => out.bytes(b" t").number(facts.seconds_left()),
+            (b't', Command::Get(_) | Command::Count(_), Some(facts)) => {
+                out.bytes(b" t").number(facts.seconds_left())
+            }
             (b'f', Command::Get(_), Some(facts)) => out.bytes(b" f").number(facts.flags),
-            (b'h', Command::Get(_), Some(facts)) => out.bytes(b" h").number(u8::from(facts.was_fetched)),
+            (b'h', Command::Get(_), Some(facts)) => {
+                out.bytes(b" h").number(u8::from(facts.was_fetched))
+            }
             (b'l', Command::Get(_), Some(facts)) => out.bytes(b" l").number(facts.idle_seconds()),
             _ => continue,
         };

@@ -41,7 +41,9 @@ pub(super) fn set(assignments: Words<'_>) -> Parsed<'_> {
     let mut command = Err(Failure::BadFormat);
     for assignment in assignments {
         command = match assignment.strip_prefix(b"expiretime=") {
-            Some(value) => Ok(Command::SetExptime(Exptime::parse(value).ok_or(Failure::BadAttribute)?)),
+            Some(value) => {
+                Ok(Command::SetExptime(Exptime::parse(value).ok_or(Failure::BadAttribute)?))
+            }
             None if assignment.contains(&b'=') => return Err(Failure::UnknownAttribute),
             None => return Err(Failure::BadFormat),
         };

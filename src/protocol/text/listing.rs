@@ -19,7 +19,11 @@ pub(crate) struct Description<'a> {
 }
 
 /// Returns whether the format could carry the key.
-pub(in crate::protocol) fn line(out: &mut Vec<u8>, format: DumpFormat, item: &Description<'_>) -> bool {
+pub(in crate::protocol) fn line(
+    out: &mut Vec<u8>,
+    format: DumpFormat,
+    item: &Description<'_>,
+) -> bool {
     let Description { key, facts, size } = item;
     let is_text = key.iter().all(|byte| *byte > b' ' && *byte != 0x7f);
     let now = facts.now;
@@ -38,7 +42,8 @@ pub(in crate::protocol) fn line(out: &mut Vec<u8>, format: DumpFormat, item: &De
             out.bytes(b"mg ").display(Base64Display::new(key, &BASE64_STANDARD)).bytes(b" b\r\n")
         }
         DumpFormat::Metadata => {
-            percent_encode(key, ESCAPED).fold(out.bytes(b"key="), |out, part| out.bytes(part.as_bytes()));
+            percent_encode(key, ESCAPED)
+                .fold(out.bytes(b"key="), |out, part| out.bytes(part.as_bytes()));
             let last_access = now.unix.seconds() - facts.idle_seconds();
             metadata(out, ends.unwrap_or(-1), last_access, facts, *size);
             out.bytes(b" flags=").number(facts.flags).bytes(b" \n")
@@ -48,7 +53,13 @@ pub(in crate::protocol) fn line(out: &mut Vec<u8>, format: DumpFormat, item: &De
 }
 
 /// What `me` and `metadump` have in common.
-pub(in crate::protocol) fn metadata(out: &mut Vec<u8>, ends: i64, last_access: i64, facts: &Facts, size: usize) {
+pub(in crate::protocol) fn metadata(
+    out: &mut Vec<u8>,
+    ends: i64,
+    last_access: i64,
+    facts: &Facts,
+    size: usize,
+) {
     out.bytes(b" exp=").number(ends).bytes(b" la=").number(last_access);
     out.bytes(b" cas=").number(facts.token);
     out.bytes(if facts.was_fetched { b" fetch=yes" } else { b" fetch=no" });

@@ -71,15 +71,21 @@ fn less_common<'a>(name: &[u8], mut words: Words<'a>) -> Line<'a> {
         b"delete" => keyed(words, delete),
         b"getattr" => keyed(words, attributes::get),
         b"setattr" => keyed(words, attributes::set),
-        b"explain" => keyed(words, |words| words.finish().map(|()| Command::Inspect(Inspection::Explain))),
+        b"explain" => {
+            keyed(words, |words| words.finish().map(|()| Command::Inspect(Inspection::Explain)))
+        }
 
         b"flush_all" => keyless(words, |words| flush(words, FlushScope::All)),
         b"flush_prefix" => keyless(words, |mut words| match words.key()? {
             b"<null>" => flush(words, FlushScope::Unprefixed),
             prefix => flush(words, FlushScope::Prefix(prefix)),
         }),
-        b"verbosity" => keyless(words, |mut words| Ok(Command::Admin(Admin::Verbosity(words.number()?)))),
-        b"cache_memlimit" => keyless(words, |mut words| Ok(Command::Admin(Admin::MemoryLimit(words.number()?)))),
+        b"verbosity" => {
+            keyless(words, |mut words| Ok(Command::Admin(Admin::Verbosity(words.number()?))))
+        }
+        b"cache_memlimit" => {
+            keyless(words, |mut words| Ok(Command::Admin(Admin::MemoryLimit(words.number()?))))
+        }
         b"refresh_certs" => keyless(words, |_| Ok(Command::Admin(Admin::ReloadCertificates))),
         b"shutdown" => plain(match (words.next(), words.next()) {
             (None | Some(b"graceful"), None) => Ok(Command::Admin(Admin::Shutdown)),

@@ -4,7 +4,12 @@ use crate::protocol::reply::{Append, Facts};
 use crate::protocol::{Command, Report};
 
 #[inline]
-pub(in crate::protocol) fn value_line(out: &mut Vec<u8>, key: &[u8], facts: &Facts, with_token: bool) {
+pub(in crate::protocol) fn value_line(
+    out: &mut Vec<u8>,
+    key: &[u8],
+    facts: &Facts,
+    with_token: bool,
+) {
     out.bytes(b"VALUE ").bytes(key).bytes(b" ").number(facts.flags);
     out.bytes(b" ").number(facts.value_len);
     if with_token {

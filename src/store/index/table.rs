@@ -36,7 +36,7 @@ impl Bucket {
     fn matching(&self, tag: u8) -> Slots {
         // Sixteen lanes make this one vector comparison; the six past the tags are masked away.
         let lanes: [u8; 16] = bytemuck::bytes_of(self)[..16].try_into().expect("16 bytes");
-        let equal = wide::u8x16::new(lanes).simd_eq(wide::u8x16::splat(tag));
+        let equal = wide::u8x16::from_array(lanes).simd_eq(wide::u8x16::splat(tag));
         Slots(equal.to_bitmask() & Slots::ALL)
     }
 

@@ -144,6 +144,11 @@ impl Log {
         self.last_token = self.last_token.max(token + 1 + self.tokens_in_segment());
     }
 
+    pub fn spend_token(&mut self) -> u64 {
+        self.last_token += 1;
+        self.last_token
+    }
+
     pub fn last_token(&self) -> u64 {
         self.last_token
     }
