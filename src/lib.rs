@@ -1,5 +1,6 @@
 //! A memcached replacement with exact expiry.
 
+pub mod cli;
 mod command;
 mod config;
 mod decimal;
@@ -7,6 +8,7 @@ mod metrics;
 mod pages;
 pub mod protocol;
 mod restart;
+pub mod runtime;
 mod server;
 mod stats;
 mod store;

@@ -1,0 +1,63 @@
+//! Level-triggered readiness everywhere else. `epoll.rs` has the same interface.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+use polling::{Event, PollMode};
+
+use super::waiter::Readiness;
+use crate::Interest;
+
+pub struct Poller(polling::Poller);
+
+pub struct Events(polling::Events);
+
+impl Poller {
+    pub fn new() -> io::Result<Self> {
+        polling::Poller::new().map(Self)
+    }
+
+    #[allow(unsafe_code)]
+    pub fn add(&self, source: BorrowedFd, key: usize, interest: Interest) -> io::Result<()> {
+        let event = Event::new(key, interest.read, interest.write);
+        // SAFETY: a source must not outlive its descriptor, and kqueue forgets one when it closes.
+        unsafe { self.0.add_with_mode(source.as_raw_fd(), event, PollMode::Level) }
+    }
+
+    pub fn modify(&self, source: BorrowedFd, key: usize, interest: Interest) -> io::Result<()> {
+        let event = Event::new(key, interest.read, interest.write);
+        self.0.modify_with_mode(source, event, PollMode::Level)
+    }
+
+    pub fn delete(&self, source: BorrowedFd) -> io::Result<()> {
+        self.0.delete(source)
+    }
+
+    pub fn wait(&self, events: &mut Events, timeout: Duration) -> io::Result<()> {
+        events.0.clear();
+        self.0.wait(&mut events.0, Some(timeout)).map(drop)
+    }
+}
+
+impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Events {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(polling::Events::with_capacity(capacity.try_into().expect("room for an event")))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Readiness> {
+        // kqueue reports reading and writing apart.
+        let mut merged = std::collections::BTreeMap::<usize, (bool, bool)>::new();
+        for event in self.0.iter() {
+            let (read, write) = merged.entry(event.key).or_default();
+            (*read, *write) = (*read || event.readable, *write || event.writable);
+        }
+        merged.into_iter().map(|(key, (read, write))| Readiness { key, read, write, broken: false })
+    }
+}
