@@ -113,7 +113,7 @@ impl SystemNet {
         let Some(tls) = &mut self.tls else { return Ok(()) };
         // Nor may thousands of busy clients keep handshakes from their share.
         if handshakes_ready || events.len() - first == EVENTS_PER_WAIT {
-            tls.handshakes.wait(&mut tls.ready_handshakes, Duration::ZERO)?;
+            tls.handshakes.wait(&mut tls.ready_handshakes, Some(Duration::ZERO))?;
             for ready in tls.ready_handshakes.iter() {
                 let has_input = decrypted.remove(&ready.key);
                 events.push(self.connections[ready.key].event(ready, has_input));

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use polling::{Event, PollMode};
 
@@ -12,6 +12,9 @@ use crate::Interest;
 pub struct Poller(polling::Poller);
 
 pub struct Events(polling::Events);
+
+/// Leaves each wait its own timeout.
+pub struct Alarm;
 
 impl Poller {
     pub fn new() -> io::Result<Self> {
@@ -34,15 +37,25 @@ impl Poller {
         self.0.delete(source)
     }
 
-    pub fn wait(&self, events: &mut Events, timeout: Duration) -> io::Result<()> {
+    pub fn wait(&self, events: &mut Events, timeout: Option<Duration>) -> io::Result<()> {
         events.0.clear();
-        self.0.wait(&mut events.0, Some(timeout)).map(drop)
+        self.0.wait(&mut events.0, timeout).map(drop)
     }
 }
 
 impl AsFd for Poller {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+impl Alarm {
+    pub fn new(_: &Poller) -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub fn take_over(&mut self, _: Instant, timeout: Duration) -> io::Result<Option<Duration>> {
+        Ok(Some(timeout))
     }
 }
 
