@@ -101,7 +101,8 @@ fn what_is_not_ours_stops_the_start_and_is_left_alone() {
 
 #[test]
 fn an_unwritable_path_is_reported_at_the_start() {
-    assert_refused(tempdir().unwrap(), "-e missing/cache", "-e missing/cache: cannot write");
+    let directory = tempdir().unwrap();
+    assert_refused(&directory, "-e missing/cache", "-e missing/cache: cannot write");
 }
 
 #[test]
