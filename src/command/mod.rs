@@ -25,6 +25,14 @@ use crate::stats::Stats;
 use crate::store::{Attributes, Cursor, Key, Marks, Store, ValueRef};
 use crate::time::{Instant, Now};
 
+/// What requests cost beyond the store's own count, in its units.
+mod cost {
+    pub const REQUEST: usize = 80;
+    pub const DESCRIPTION: usize = 2000;
+    /// For those that look over much, however short their replies.
+    pub const SURVEY: usize = 40_000;
+}
+
 /// All that requests act on.
 pub(crate) struct Cache {
     pub store: Store,
@@ -35,6 +43,7 @@ pub(crate) struct Cache {
     counts_prefixes: bool,
     /// When the log last spoke of a past date.
     warned_at: Option<Instant>,
+    work: usize,
 }
 
 /// What commands keep for one connection.
@@ -123,7 +132,16 @@ impl Cache {
         let mut store = Store::new(config.limits, config.evict, config.hash_seed, token_base);
         store.advance(now.instant);
         let stats = Stats::default();
-        Self { store, config, stats, logins: None, now, counts_prefixes: false, warned_at: None }
+        Self {
+            store,
+            config,
+            stats,
+            logins: None,
+            now,
+            counts_prefixes: false,
+            warned_at: None,
+            work: 0,
+        }
     }
 
     /// Sets the time for all that follows.
@@ -136,6 +154,12 @@ impl Cache {
     #[inline]
     pub fn now(&self) -> Instant {
         self.now.instant
+    }
+
+    /// All the work done so far, in units of about a nanosecond.
+    #[inline]
+    pub fn work(&self) -> usize {
+        self.work + self.store.work()
     }
 
     /// `key` is the request's, as it was spelled.
@@ -154,6 +178,7 @@ impl Cache {
         } else {
             key
         };
+        self.work += cost::REQUEST;
         let call = &mut Call { request, key, session, replies };
         let outcome = match &request.command {
             Command::Get(get) => self.get(call, get),
@@ -177,6 +202,11 @@ impl Cache {
 
     #[inline(never)]
     fn execute_less_common(&mut self, call: &mut Call<'_>) -> Outcome {
+        self.work += match call.request.command {
+            Command::Stats(_) | Command::Admin(_) | Command::Login(_) => cost::SURVEY,
+            Command::Inspect(_) | Command::Dump(..) => cost::DESCRIPTION,
+            _ => 0,
+        };
         match call.request.command {
             Command::Get(_) | Command::Put(_) => unreachable!("they are the common ones"),
             Command::TooLarge { is_unconditional } => self.too_large(call, is_unconditional),

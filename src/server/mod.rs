@@ -39,8 +39,7 @@ use crate::time::{Clock, Instant};
 mod cost {
     pub const SYSTEM_CALL: usize = 3000;
     pub const BYTES_MOVED_PER_UNIT: usize = 4;
-    pub const REQUEST: usize = 80;
-    pub const UNUSUAL_REQUEST: usize = 2000;
+    pub const CONNECTION_LISTED: usize = 500;
     /// What one connection may do before the next has its go.
     pub const SLICE: usize = 100_000;
     /// What each of a turn's phases may do.
@@ -142,7 +141,7 @@ impl<C: Clock, N: Net> Server<C, N> {
 
     #[inline]
     fn work_done(&self) -> usize {
-        self.work + self.cache.store.work()
+        self.work + self.cache.work()
     }
 
     /// Reads the clock.

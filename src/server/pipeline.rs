@@ -60,7 +60,6 @@ impl<C: Clock, N: Net> Server<C, N> {
             for (index, (request, key)) in batch.iter().enumerate() {
                 let flow =
                     self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
-                self.work += cost::REQUEST;
                 if (flow != Flow::Next || self.replies.are_due() || self.work_done() > slice_end)
                     && let Some(cut) = self.follow(flow, request, connection, slice_end)?
                 {
@@ -113,7 +112,6 @@ impl<C: Clock, N: Net> Server<C, N> {
                     Flow::Close
                 }
             };
-            self.work += cost::UNUSUAL_REQUEST;
         }
     }
 

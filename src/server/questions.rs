@@ -25,7 +25,6 @@ impl<C: Clock, N: Net> Server<C, N> {
         let mut bytes = std::mem::take(&mut self.replies.bytes);
         let mut reply = Reply { request, out: &mut bytes };
         let mut flow = Flow::Next;
-        self.work += 10 * cost::UNUSUAL_REQUEST;
         match question {
             Question::GeneralStats => {
                 self.cache.general(&self.vitals(), &mut reply);
@@ -72,7 +71,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         if needs > self.replies.room {
             return Flow::NeedsRoom(needs);
         }
-        self.work += count * cost::UNUSUAL_REQUEST / 4;
+        self.work += count * cost::CONNECTION_LISTED;
         let others = self.connections.iter().filter(|other| other.role == Role::Client);
         for connection in others.chain([asker]) {
             let id = connection.socket.0;
