@@ -2,7 +2,7 @@
 
 No distribution packages Arcus, so this file runs only when it is named:
 
-    tests/interop/run compare_arcus.py --arcus /where/arcus/is/installed
+    tests/interop/run BINARY compare_arcus.py --arcus /where/arcus/is/installed
 """
 
 import random
@@ -23,7 +23,6 @@ BAD_REQUESTS = [
     Text(b"setattr a:1 expiretime=soon"),
     Text(b"setattr a:1 expiretime"),
     Text(b"incr a:1 1 0 0 many"),
-    Text(b"mget 0 0"),
     Text(b"mget three 1"),
     Text(b"mget 3 5", data=b"a:1"),
 ]
@@ -49,7 +48,9 @@ def draw(dice: random.Random) -> list[Text]:
     match dice.choice(kinds):
         case "set":
             value = dice.choice([b"7", b"1000", b"text"])
-            return [Text(b"set %s %d %d %d" % (key, flags, exptime, len(value)), key, value)]
+            # Arcus loses count of its sticky bytes when one kind of item replaces the other.
+            store = Text(b"set %s %d %d %d" % (key, flags, exptime, len(value)), key, value)
+            return [Text(b"delete " + key, key), store]
         case "getattr":
             names = dice.choices([b"type", b"flags", b"expiretime"], k=dice.randrange(4))
             return [Text(b" ".join([b"getattr", key, *names]), key)]

@@ -56,7 +56,7 @@ class Load:
         self.random = random.Random(seed)
         self.noise = self.random.randbytes(4 * MIB)
         self.items: dict[str, Item] = {}
-        self.counts = Counter()
+        self.counts: Counter[str] = Counter()
         self.clients = [
             Client((HOST, port), default_noreply=False, no_delay=True, timeout=PATIENCE_SECONDS)
             for _ in range(CONNECTIONS)

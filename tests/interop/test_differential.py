@@ -20,11 +20,19 @@ COUNTERS = """
     cmd_get cmd_set cmd_touch cmd_flush get_hits get_misses touch_hits touch_misses delete_hits
     delete_misses incr_hits incr_misses decr_hits decr_misses cas_hits cas_misses cas_badval
 """
+# memcached counts an `mg` that creates as a hit, an `mg T` that misses as a get, and a delete
+# with the wrong token as a miss in meta but not in binary.
+COUNTED_DIFFERENTLY = {
+    "text": "",
+    "meta": "cmd_get get_hits get_misses cmd_touch touch_hits touch_misses",
+    "binary": "delete_misses",
+}
 
 
-def counters(server) -> dict[str, int]:
+def counters(server, protocols: list[str]) -> dict[str, int]:
     stats = server.stats()
-    return {name: stats[name] for name in COUNTERS.split()}
+    left_out = {name for protocol in protocols for name in COUNTED_DIFFERENTLY[protocol].split()}
+    return {name: stats[name] for name in COUNTERS.split() if name not in left_out}
 
 
 def version(server) -> list[int]:
@@ -48,4 +56,4 @@ def test_replies_agree(lapsed, start_memcached, own, protocols, seed):
 
     wanted = {outcome for name in names for outcome in OUTCOMES[name].split()}
     assert wanted <= twins.outcomes()
-    assert counters(lapsed) == counters(peer)
+    assert counters(lapsed, names) == counters(peer, names)

@@ -1,5 +1,6 @@
 """Resident memory stays within what `-m` promises, whatever clients do."""
 
+import os
 import resource
 import selectors
 import socket
@@ -76,15 +77,15 @@ def besiege(port: int, payloads: list[bytes], carry_on) -> None:
             connection.setblocking(False)
             writable.register(connection, selectors.EVENT_WRITE, memoryview(payload))
         while carry_on():
-            for (connection, _, events, unsent), _ in writable.select(0.1):
+            for (_, descriptor, events, unsent), _ in writable.select(0.1):
                 try:
-                    unsent = unsent[connection.send(unsent) :]
+                    unsent = unsent[os.write(descriptor, unsent) :]
                 except ConnectionError:
                     unsent = None  # Dropped by the server, as it may.
                 if unsent:
-                    writable.modify(connection, events, unsent)
+                    writable.modify(descriptor, events, unsent)
                 else:
-                    writable.unregister(connection)
+                    writable.unregister(descriptor)
 
 
 def test_hostile_load(start_crowded, own, record_property):

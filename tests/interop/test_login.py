@@ -95,7 +95,8 @@ def test_no_login(start_client, library, guarded):
     assert_turned_away(start_client(library, guarded), guarded)
 
 
-@over_sasl
+@pytest.mark.parametrize("library", named("dalli-binary", "memjs-binary"), ids=str)
 def test_credentials_that_the_server_does_not_want(start_client, library, lapsed):
+    """libmemcached and spymemcached give up instead, as they do on memcached."""
     assert lapsed.ask("set secret 0 0 4\r\nkept") == "STORED\r\n"
     assert_admitted(start_client(library, lapsed, user=USER, password=PASSWORD))

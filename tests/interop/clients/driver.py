@@ -4,6 +4,7 @@ import os
 import ssl
 import sys
 import time
+from collections.abc import Callable
 
 HOST, PORT = "127.0.0.1", int(os.environ["CACHE_PORT"])
 THIRTY_DAYS = 2_592_000
@@ -27,8 +28,8 @@ def pylibmc_options() -> dict:
     }
 
 
-def none_on(missing: type[Exception], call):
-    def guarded(*arguments):
+def none_on(missing: type[Exception], call: Callable) -> Callable:
+    def guarded(*arguments: object) -> object:
         try:
             return call(*arguments)
         except missing:
@@ -37,7 +38,7 @@ def none_on(missing: type[Exception], call):
     return guarded
 
 
-def common_calls(cache) -> dict:
+def common_calls(cache: object) -> dict:
     """The calls that most libraries spell alike."""
     names = ("set", "add", "get", "incr", "decr", "touch", "delete")
     return {name: getattr(cache, name) for name in names}
@@ -108,8 +109,6 @@ def meta_memcache() -> dict:
         "add": lambda key, value, exptime: cache.set(key, value, exptime, set_mode=SetMode.ADD),
         "get": cache.get,
         "get_many": lambda keys: {key.key: value for key, value in cache.multi_get(keys).items()},
-        "token": lambda key: cache.get_cas(key)[1],
-        "cas": lambda key, value, token: cache.set(key, value, 0, cas_token=token),
         "incr": cache.delta_and_get,
         "decr": lambda key, delta: cache.delta_and_get(key, -delta),
         "touch": cache.touch,
@@ -134,6 +133,7 @@ def perform(calls: dict, request: list[str]) -> list:
             return [calls[name](key, bytes.fromhex(value), int(number))]
         case [name, key, *numbers]:
             return [calls[name](key, *map(int, numbers))]
+    raise ValueError(f"not a request: {request}")
 
 
 def show(result: bytes | bool | int | None) -> str:

@@ -49,7 +49,8 @@ LIBRARIES = [
     _python("django_pymemcache", "text", lacks=("cas",)),
     _python("django_pylibmc", "text", lacks=("cas",)),
     _python("django_pylibmc", "binary", lacks=("cas",)),
-    _python("meta_memcache", "meta"),
+    # It drops any token above 2^32, and lapsed's all are.
+    _python("meta_memcache", "meta", lacks=("cas",)),
     Library("php", "text", ("php", DRIVERS / "driver.php")),
     Library("php", "binary", ("php", DRIVERS / "driver.php")),
     Library("dalli", "binary", ("ruby", DRIVERS / "driver.rb")),
@@ -129,7 +130,9 @@ class Client:
 
 
 @contextmanager
-def open_client(library: Library, port: int, directory: Path, **settings) -> Iterator[Client]:
+def open_client(
+    library: Library, port: int, directory: Path, **settings: object
+) -> Iterator[Client]:
     if library.command is None:
         with _nginx(port, directory) as ask:
             yield Client(ask)
@@ -145,6 +148,7 @@ def open_client(library: Library, port: int, directory: Path, **settings) -> Ite
     ) as driver:
 
         def ask(line: str) -> str:
+            assert driver.stdout
             print(line, file=driver.stdin, flush=True)
             return driver.stdout.readline()
 

@@ -4,9 +4,9 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import psutil
 
@@ -49,17 +49,17 @@ def run(*command: object, stdin: str = "", status: int = 0) -> str:
 class Daemon:
     """A program that serves on a loopback port. Leaving its `with` block stops it."""
 
-    def __init__(self, command: list[object], port: int, log: Path):
+    def __init__(self, command: Sequence[object], port: int, log: Path):
         self.command = [str(word) for word in command]
         self.port = port
         self.address = f"{HOST}:{port}"
         self.log = log
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         if self.process.returncode is None:
             self.stop()
 

@@ -26,7 +26,7 @@ class Server(Daemon):
         port = port or free_port()
         super().__init__([binary, "-p", port, *flags], port, directory / f"server-{port}.log")
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         if self.process.returncode is None:
             status = self.stop()
             assert status == 0, f"the server ended with {status}: {self.log.read_text()}"
@@ -50,4 +50,4 @@ class Server(Daemon):
     def peak_resident_bytes(self) -> int:
         """The kernel's own high-water mark, which sees what sampling would miss."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
+        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024

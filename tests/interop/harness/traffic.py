@@ -56,11 +56,12 @@ class Traffic:
     def step(self) -> int:
         return self.random.randrange(1000)
 
-    def value(self) -> bytes:
+    def value(self, key: bytes) -> bytes:
         if self.chance(0.4):
             return b"%d" % self.number()
         if self.chance(0.1):
-            return self.pick([b"", b"END\r\n", b"x\r\nget a\r\n"])
+            # memcached finds an empty value non-numeric before it compares a counter's token.
+            return self.pick([b"END\r\n", b"x\r\nget a\r\n"] + [b""] * (key in LEASE_KEYS))
         longest = 200_000 if self.chance(0.01) else self.pick([10, 300, 3000])
         return b"x" + self.random.randbytes(self.random.randrange(longest))
 
@@ -91,13 +92,14 @@ class Traffic:
         kinds = {"get": 30, "store": 35, "count": 12, "edge": 3, "touch": 6, "delete": 5, "odd": 3}
         match self.random.choices(list(kinds), list(kinds.values()))[0]:
             case "get":
-                verbs = [[b"get"], [b"gets"], [b"gat", self.exptime()], [b"gats", self.exptime()]]
+                verbs: list[list[bytes | int]] = [[b"get"], [b"gets"]]
+                verbs += [[b"gat", self.exptime()], [b"gats", self.exptime()]]
                 others = self.random.choices([*TEXT_KEYS, b"absent"], k=self.pick([0, 0, 1, 30]))
                 words = self.random.choices(verbs, [4, 4, 1, 1])[0]
                 return [Text(self.spelled(*words, key, *others), key)]
             case "store":
                 verb = self.pick(b"set set set add replace append prepend cas cas".split())
-                value = self.value()
+                value = self.value(key)
                 fields = [self.flags(), self.exptime(), len(value)] + [b"<cas>"] * (verb == b"cas")
                 return [self.classic(key, verb, key, *fields, data=value)]
             case "count":
@@ -105,7 +107,9 @@ class Traffic:
                 return [self.classic(key, self.pick([b"incr", b"decr"]), key, self.step())]
             case "edge":
                 # A key that nothing reads, because memcached may pad its value.
-                start, delta = self.random.choices([0, 1, 9, 2**32, 2**63, 2**64 - 1], k=2)
+                edges = [0, 1, 9, 2**32, 2**63, 2**64 - 1]
+                # memcached 1.6.18 may take a number above 2^63 for a negative one.
+                start, delta = self.pick(edges if self.current else edges[:4]), self.pick(edges)
                 value = self.pick([b"%d", b"%d", b"00%d", b"%d ", b"%dx"]) % start
                 return [
                     Text(b"set edge 0 0 %d" % len(value), b"edge", value),
@@ -144,11 +148,17 @@ class Traffic:
             flags = [b"b"] + [flag for flag in flags if (verb, flag) != (b"mg", b"k")]
             word = base64.b64encode(key)
         self.random.shuffle(flags)
-        # memcached acts on flags in their order, where lapsed always sets the lifetime first.
-        flags.sort(key=lambda flag: flag[:1] not in b"TN")
-        data = self.value() if verb == b"ms" else None
+        # memcached acts on flags in their order, where lapsed always sets the lifetime first, and
+        # gives what it creates that of N.
+        flags.sort(key=lambda flag: (flag[:1] != b"T", flag[:1] != b"N"))
+        data = self.value(key) if verb == b"ms" else None
         length = [] if data is None else [len(data)]
-        return [Text(self.spelled(verb, word, *length, *flags), key, data, self.age())]
+        request = Text(self.spelled(verb, word, *length, *flags), key, data, self.age())
+        if verb == b"ma" and any(flag[:1] == b"T" for flag in flags):
+            # memcached forgets the new lifetime when it cannot change the number in place.
+            encoding = [b"b"] * (key in BINARY_KEYS)
+            return [request, Text(self.spelled(b"mg", word, b"T1000", *encoding), key)]
+        return [request]
 
     def mg(self, flags: list[bytes], lease: bool) -> list[bytes]:
         flags += self.some(b"v", b"c", b"f", b"s", b"t", b"l", each=0.5) + self.some(b"u")
@@ -175,7 +185,7 @@ class Traffic:
         if lease:
             flags += self.some(b"I", each=0.8)
         # memcached's `x` keeps the old token unless one of these flags replaces it.
-        if self.current and any(flag[:1] in b"IE" for flag in flags):
+        if self.current and lease and any(flag[:1] in b"IE" for flag in flags):
             flags += self.some(b"x")
         return flags
 
@@ -195,12 +205,12 @@ class Traffic:
         exptime = self.exptime(signed=False)
         age = self.age() if self.chance(0.25) else None
         if group is STORES:
-            extras, value = struct.pack(">II", self.flags(), exptime), self.value()
+            extras, value = struct.pack(">II", self.flags(), exptime), self.value(key)
             if self.chance(0.005):
                 # memcached removes the old value even when a refused set carries a token.
                 value, age = TOO_LARGE, None
         elif group is CONCATENATIONS:
-            value = self.value()
+            value = self.value(key)
         elif group is ARITHMETIC:
             key = self.pick(TEXT_KEYS + BINARY_KEYS)
             creation = self.pick([exptime, 0xFFFFFFFF])
