@@ -8,6 +8,8 @@ use memmap2::{MmapMut, UncheckedAdvice};
 
 /// A multiple of the page size of every system that we run on.
 const RELEASE_ALIGNMENT: usize = 64 << 10;
+const SMALLEST_PAGE_BYTES: usize = 4 << 10;
+pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Zeroed bytes that cost nothing until they are touched.
 pub(crate) struct Pages(MmapMut);
@@ -19,12 +21,29 @@ impl Pages {
     }
 
     /// Asks for huge pages under the first `len` bytes: random access then rarely misses the TLB.
-    pub fn prefer_huge(self, len: usize) -> Self {
+    pub fn prefer_huge(&self, len: usize) {
         // Only advice: a kernel without huge pages refuses it, and nothing else changes.
         #[cfg(target_os = "linux")]
-        let _ = self.0.advise_range(memmap2::Advice::HugePage, 0, len);
+        let _ = self.0.advise_range(memmap2::Advice::HugePage, 0, len.min(self.len()));
         let _ = len;
-        self
+    }
+
+    /// Takes the page faults of `range` now, and leaves its contents as they are.
+    pub fn touch(&mut self, range: Range<usize>) {
+        for byte in self[range].iter_mut().step_by(SMALLEST_PAGE_BYTES) {
+            *byte |= std::hint::black_box(0);
+        }
+    }
+
+    /// Gives back everything from `start` on, and keeps a huge page from bringing any of it back.
+    pub fn release_from(&mut self, start: usize) {
+        #[cfg(target_os = "linux")]
+        let _ = self.0.advise_range(
+            memmap2::Advice::NoHugePage,
+            start,
+            RELEASE_ALIGNMENT.min(self.len() - start),
+        );
+        self.release(start..self.len());
     }
 
     /// Gives back the whole pages inside `range`. Their contents are then unspecified.

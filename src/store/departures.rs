@@ -6,7 +6,7 @@
 //!
 //! Eight entries make a bucket, newest first. A stranger matches one about 8 times in a million.
 
-use crate::pages::{Pages, prefetch};
+use crate::pages::{HUGE_PAGE_BYTES, Pages, prefetch};
 use crate::time::{Instant, Stillbirth, UnixTime};
 
 type Bucket = [u64; 8];
@@ -69,12 +69,25 @@ pub struct Departures {
     pages: Pages,
     /// While it is empty, lookups spare themselves a cache miss.
     is_empty: bool,
+    touched_bytes: usize,
 }
 
 impl Departures {
     pub fn new(bytes: usize) -> Self {
         let bytes = bytes / size_of::<Bucket>() * size_of::<Bucket>();
-        Self { pages: Pages::new(bytes).prefer_huge(bytes), is_empty: true }
+        Self { pages: Pages::new(bytes), is_empty: true, touched_bytes: 0 }
+    }
+
+    /// Takes one more huge page, if that keeps within `bytes`. Departures fall all over the
+    /// record, so the first eviction would otherwise wait for every page of it at once.
+    pub fn touch_up_to(&mut self, bytes: usize) {
+        let end = (self.touched_bytes + HUGE_PAGE_BYTES).min(self.bytes());
+        if self.touched_bytes < end && end <= bytes {
+            // A huge page need not begin where the record does.
+            self.pages.prefer_huge(end + HUGE_PAGE_BYTES);
+            self.pages.touch(self.touched_bytes..end);
+            self.touched_bytes = end;
+        }
     }
 
     pub fn bytes(&self) -> usize {

@@ -238,7 +238,7 @@ impl Store {
         Some(Entry::new(self, key.hash, item))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_live(&mut self, key: Key<'_>) -> Option<Item> {
         let (location, header) = self.index.find(key.hash, |location| {
             let header = self.log.header(location);
@@ -255,7 +255,7 @@ impl Store {
     }
 
     /// Why and when an item stopped being live, if it has.
-    #[inline]
+    #[inline(always)]
     fn death(
         &self,
         location: Location,
@@ -276,6 +276,7 @@ impl Store {
     }
 
     /// Every item that leaves without being replaced comes through here.
+    #[inline(always)]
     fn depart(&mut self, hash: u64, item: &Item, cause: Cause, when: Instant) {
         self.index.remove(hash, item.location);
         self.log.remove(item);
@@ -349,7 +350,7 @@ impl Store {
         Placement { queue, age: self.policy.age_in(queue) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(
         &mut self,
         key: Key<'_>,

@@ -70,6 +70,8 @@ impl Store {
 
     #[inline(never)]
     fn make_room_slowly(&mut self, bytes: usize) {
+        // All of the record by the time that the log takes half the memory.
+        self.departures.touch_up_to(self.log.segments_resident() * self.log.segment_bytes() / 50);
         let mut stuck = false;
         if self.is_short() {
             stuck = !self.room_step(true);
@@ -92,6 +94,7 @@ impl Store {
 
     /// Takes the most harmless step towards a free segment. False if none is left.
     pub(super) fn room_step(&mut self, mercy: bool) -> bool {
+        self.log.trim();
         let garbage = self.log.most_garbage();
         if let Some((WORTH_CLEANING.., id)) = garbage {
             self.clean(id);

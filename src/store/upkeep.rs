@@ -8,9 +8,10 @@ use crate::time::Instant;
 const WORK_PER_MILLI: i64 = 40_000;
 /// One slice. Waiting until a whole one is earned keeps wake-ups few.
 const SLICE_WORK: i64 = 200_000;
-/// How long an expired item may go unreclaimed, for each GiB in use. Waiting lets one walk take
-/// many items, and often a whole segment with no walk at all.
-const RECLAIM_DELAY_MILLIS: u64 = 1250;
+/// How long an expired item waits to be reclaimed, for each GiB in use and at least. Waiting lets
+/// one walk take many items, and often a whole segment with no walk at all.
+const RECLAIM_DELAY_MILLIS: u64 = 1000;
+const LEAST_RECLAIM_DELAY_MILLIS: u64 = 400;
 
 /// The work that upkeep has earned by waiting.
 #[derive(Default)]
@@ -61,7 +62,7 @@ impl Store {
 
     fn next_expiry(&self) -> Option<(Instant, SegmentId)> {
         let mebibytes = (self.log.segments_in_use() * self.log.segment_bytes()) as u64 >> 20;
-        let delay = RECLAIM_DELAY_MILLIS * mebibytes.max(1024) / 1024;
+        let delay = (RECLAIM_DELAY_MILLIS * mebibytes / 1024).max(LEAST_RECLAIM_DELAY_MILLIS);
         self.log.first_to_expire().map(|(first, id)| (first.plus_millis(delay), id))
     }
 

@@ -10,6 +10,7 @@ use std::ops::RangeInclusive;
 use table::{BUCKET_BYTES, SLOTS, Table};
 
 use super::log::Location;
+use crate::pages::HUGE_PAGE_BYTES;
 
 /// What one item costs here at the usual load, rounded up.
 pub const BYTES_PER_ITEM: usize = 8;
@@ -20,7 +21,7 @@ const HIGHEST_LOAD_PERCENT: usize = 88;
 /// Buckets in one step of a resize or a listing.
 const STEP_BUCKETS: usize = 8;
 /// A huge page, so that giving back part of the old table never splits one.
-const RELEASE_BUCKETS: usize = (2 << 20) / BUCKET_BYTES;
+const RELEASE_BUCKETS: usize = HUGE_PAGE_BYTES / BUCKET_BYTES;
 
 /// Tells the hash of the key at a location, since slots hold too little of it.
 pub trait Keys {

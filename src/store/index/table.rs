@@ -95,7 +95,9 @@ impl Table {
         // A probe never wraps. It cannot run off the end either, since the untouched second half
         // could take every entry.
         let bytes = homes * BUCKET_BYTES;
-        Self { pages: Pages::new(2 * bytes).prefer_huge(bytes), homes }
+        let pages = Pages::new(2 * bytes);
+        pages.prefer_huge(bytes);
+        Self { pages, homes }
     }
 
     pub fn homes(&self) -> usize {
@@ -131,7 +133,7 @@ impl Table {
     }
 
     /// Offers each entry that may have this hash, with its bucket and slot, until one is taken.
-    #[inline]
+    #[inline(always)]
     fn probe<T>(
         &self,
         hash: u64,

@@ -24,6 +24,7 @@ impl Location {
 #[derive(Default)]
 pub struct Arena {
     chunks: Vec<Pages>,
+    last_shrunk_to: usize,
 }
 
 impl Arena {
@@ -57,15 +58,20 @@ impl Arena {
 
     pub fn grow_to(&mut self, len: usize) {
         while self.chunks.len() * CHUNK_BYTES < len {
-            self.chunks.push(Pages::new(CHUNK_BYTES).prefer_huge(CHUNK_BYTES));
+            let chunk = Pages::new(CHUNK_BYTES);
+            chunk.prefer_huge(CHUNK_BYTES);
+            self.chunks.push(chunk);
         }
     }
 
     /// Gives everything past `len` back to the system.
     pub fn shrink_to(&mut self, len: usize) {
+        if std::mem::replace(&mut self.last_shrunk_to, len) == len {
+            return;
+        }
         self.chunks.truncate(len.div_ceil(CHUNK_BYTES));
         if let Some(last) = self.chunks.get_mut(len / CHUNK_BYTES) {
-            last.release(len % CHUNK_BYTES..CHUNK_BYTES);
+            last.release_from(len % CHUNK_BYTES);
         }
     }
 }

@@ -5,22 +5,24 @@
 
 mod arena;
 mod chain;
+mod garbage;
 mod outlook;
 mod ranking;
 mod record;
 mod segments;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use arena::Arena;
 pub use arena::Location;
 pub use chain::{Chunks, ValueRef};
+pub use garbage::GARBAGE_STEPS;
+use garbage::GarbageRanking;
 pub use outlook::Outlook;
 use ranking::Ranking;
 pub use record::{Attributes, Header, Kind, Link, Marks};
 use record::{HEADER_ROOM, Origin};
-pub use segments::{GARBAGE_STEPS, Segment, SegmentId, State};
+pub use segments::{Segment, SegmentId, State};
 
 use crate::pages::prefetch;
 use crate::time::{Deadline, Instant};
@@ -91,7 +93,7 @@ pub struct Log {
 
     probation: Ranking<u64>,
     main: Ranking<u64>,
-    by_garbage: Ranking<Reverse<u8>>,
+    by_garbage: GarbageRanking,
     by_generation: Ranking<u64>,
     by_first_expiry: Ranking<Instant>,
     by_bulk_expiry: Ranking<Instant>,
@@ -124,7 +126,7 @@ impl Log {
             totals: Default::default(),
             probation: Ranking::default(),
             main: Ranking::default(),
-            by_garbage: Ranking::default(),
+            by_garbage: GarbageRanking::default(),
             by_generation: Ranking::default(),
             by_first_expiry: Ranking::default(),
             by_bulk_expiry: Ranking::default(),
@@ -199,7 +201,7 @@ impl Log {
         header.deadline(self.arena.at(location), self.place_of(location).0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&self, location: Location, header: Header) -> Item {
         let mut attributes = header.attributes(self.arena.at(location), self.place_of(location));
         if self.segment(self.id_at(location)).queue == Queue::Sticky {
@@ -230,11 +232,14 @@ impl Log {
     #[inline]
     pub fn prefetch(&self, location: Location, lines: usize) {
         self.arena.prefetch(location, lines);
-        prefetch(self.segments.as_ptr().wrapping_add(self.id_at(location).index()));
+        // A segment's entry lies in two lines.
+        let segment = self.segments.as_ptr().wrapping_add(self.id_at(location).index());
+        prefetch(segment);
+        prefetch(segment.wrapping_byte_add(size_of::<Segment>() - 1));
     }
 
     /// Writes an item whose value is `parts`, joined.
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         key: &[u8],
@@ -267,7 +272,7 @@ impl Log {
         self.rewrite_as(old, old.header.value_len(), attributes, Token::Kept, to)
     }
 
-    #[inline]
+    #[inline(always)]
     fn rewrite_as(
         &mut self,
         old: &Item,
@@ -326,7 +331,7 @@ impl Log {
     }
 
     /// Turns an item into garbage.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, item: &Item) {
         if item.header.kind() == Kind::Chained {
             self.kill_pieces(item.location);
@@ -364,7 +369,7 @@ impl Log {
     }
 
     /// Claims and accounts for a record, and writes its header. The caller fills in the rest.
-    #[inline]
+    #[inline(always)]
     fn write_header(
         &mut self,
         sizes: (Kind, usize, usize),
@@ -410,7 +415,7 @@ impl Log {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     fn kill_own_record(&mut self, item: &Item) {
         let id = self.id_at(item.location);
         let counted = self.is_counted(self.segment(id));

@@ -249,7 +249,7 @@ impl Header {
     }
 
     /// Writes an item's header in the narrowest shape that holds it, but for its links.
-    #[inline]
+    #[inline(always)]
     pub fn write_item(
         record: &mut [u8],
         (origin, offset): (Origin, usize),
@@ -345,7 +345,7 @@ impl Header {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn attributes(self, record: &[u8], (origin, offset): (Origin, usize)) -> Attributes {
         let (access, token) = (self.layout.access, self.layout.token);
         Attributes {

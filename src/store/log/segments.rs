@@ -1,14 +1,9 @@
 //! The life of a segment: opened as a queue's head, filled, sealed, ranked, and freed.
 
-use std::cmp::Reverse;
-
 use super::outlook::Outlook;
 use super::record::{Origin, SHORTEST_RECORD_BYTES};
-use super::{Head, Location, Log, Queue, Totals};
+use super::{GARBAGE_STEPS, Head, Location, Log, Queue, Totals};
 use crate::time::{Deadline, Instant};
-
-/// Garbage is ranked in this many steps, so that most deaths leave the ranking alone.
-pub const GARBAGE_STEPS: u8 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentId(u32);
@@ -159,7 +154,7 @@ impl Log {
         let expiring =
             |deadline: Deadline| deadline.instant().filter(|_| sealed && !segment.written_off);
         let queued = |here: bool| (sealed && here).then_some(segment.age);
-        self.by_garbage.set(id, sealed.then(|| Reverse(self.garbage_steps(segment))));
+        self.by_garbage.set(id, sealed.then(|| self.garbage_steps(segment)));
         self.by_generation.set(id, sealed.then_some(segment.generation));
         self.by_first_expiry.set(id, expiring(segment.first_expiry));
         self.by_bulk_expiry.set(id, expiring(segment.bulk_expiry));
@@ -251,7 +246,7 @@ impl Log {
             if segment.live_bytes == 0 {
                 self.release(id);
             } else if after != before {
-                self.by_garbage.set(id, Some(Reverse(after)));
+                self.by_garbage.set(id, Some(after));
             }
         }
     }
@@ -277,7 +272,7 @@ impl Log {
 
     /// The segment with the most garbage, and how many [`GARBAGE_STEPS`] that is.
     pub fn most_garbage(&self) -> Option<(u8, SegmentId)> {
-        self.by_garbage.first().map(|(Reverse(steps), id)| (steps, id))
+        self.by_garbage.most()
     }
 
     /// The segment that is furthest behind the flushes, and its generation.
@@ -346,7 +341,12 @@ impl Log {
             return Err(last);
         }
         self.segments.pop();
-        self.arena.shrink_to(self.segments.len() << self.segment_shift);
+        self.trim();
         Ok(())
+    }
+
+    /// Gives back what a huge page holds beyond the last segment.
+    pub fn trim(&mut self) {
+        self.arena.shrink_to(self.segments.len() << self.segment_shift);
     }
 }
