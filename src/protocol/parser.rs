@@ -1,8 +1,10 @@
 //! Framing: where one request ends and the next begins.
 
+use arrayvec::ArrayVec;
+
 use super::words::{Words, find};
 use super::{CREDENTIALS_BYTES, KEY_LINE_BYTES, LINE_BYTES, binary, text};
-use super::{Command, Credentials, Failure, Get, Put, Request, Style};
+use super::{Command, Credentials, Failure, Get, Request, Style};
 use crate::config::Protocols;
 use crate::time::Exptime;
 
@@ -18,7 +20,7 @@ pub struct Parser {
     /// How much of the input is known to hold no line end.
     searched: usize,
     /// The length of the unfinished request, if it has declared one.
-    pub(super) declared: Option<usize>,
+    declared: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,13 +32,7 @@ enum State {
         count: usize,
         with_token: bool,
     },
-    /// In a line of keys that has been checked: `left` bytes to the end of its last key, and
-    /// `tail` more to the end of the line.
-    InKeys {
-        left: usize,
-        tail: usize,
-        retrieval: Retrieval,
-    },
+    InKeys(Keys),
     /// In a refused data block.
     Swallowing {
         left: usize,
@@ -48,6 +44,16 @@ enum State {
     Finished,
 }
 
+/// The rest of a line of keys that has been checked.
+#[derive(Clone, Copy, Debug)]
+struct Keys {
+    /// The bytes to the end of the last key.
+    left: usize,
+    /// The bytes from there to the next line.
+    tail: usize,
+    retrieval: Retrieval,
+}
+
 /// What the keys of one line have in common.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Retrieval {
@@ -55,23 +61,25 @@ pub(super) struct Retrieval {
     pub with_token: bool,
 }
 
-/// What a line of text turned out to be.
+/// What a line of text turned out to be. A request is too large to pass around cheaply, so the
+/// line's is written straight to where it will stay.
 pub(super) enum Line<'a> {
-    Whole(Request<'a>),
+    /// The request is complete.
+    Whole,
     Keys(Retrieval, Words<'a>),
     /// A line of keys follows.
-    Announcement {
-        len: usize,
-        count: usize,
-        with_token: bool,
-    },
-    /// A data block follows. The failure is the header's.
-    Header {
-        len: usize,
-        key: &'a [u8],
-        put: Result<Put<'a>, Failure>,
-        style: Style<'a>,
-    },
+    Announcement { len: usize, count: usize, with_token: bool },
+    /// A data block of this length follows. The request is a store, or is invalid.
+    Header(usize),
+}
+
+/// What came of one step of parsing.
+#[derive(PartialEq, Eq)]
+pub(super) enum Step {
+    Request,
+    /// The parser has moved on, and has no request yet.
+    Again,
+    Starved,
 }
 
 impl Parser {
@@ -103,61 +111,85 @@ impl Parser {
     }
 
     /// Takes the next request off the front of `input`. `None` asks for more.
-    #[inline]
     pub fn next<'a>(&mut self, input: &mut &'a [u8]) -> Option<Request<'a>> {
+        let mut batch = ArrayVec::<_, 1>::new();
+        self.fill(input, &mut batch);
+        batch.pop()
+    }
+
+    /// Adds requests to a batch. Returns false if it stopped because it needs more input.
+    #[inline]
+    pub(crate) fn fill<'a, const N: usize>(&mut self, input: &mut &'a [u8], batch: &mut ArrayVec<Request<'a>, N>) -> bool {
         self.declared = None;
-        loop {
-            // Each step gives a request, or moves to another state, or asks for more with `?`.
-            let request = match self.state {
-                State::BetweenRequests => match self.is_binary(*input.first()?) {
-                    true => binary::parse(self, input)?,
-                    false => self.command(input)?,
-                },
-                State::InKeys { left, tail, retrieval } => {
-                    Some(self.next_key(input, left, tail, retrieval))
+        while !batch.is_full() {
+            batch.push(Request::keyless(Command::Noop, Style::TEXT));
+            let request = batch.last_mut().expect("it was just pushed");
+            match self.step(input, request) {
+                // A login changes how what follows it is parsed.
+                Step::Request if self.needs_login => break,
+                Step::Request => {}
+                Step::Again => batch.truncate(batch.len() - 1),
+                Step::Starved => {
+                    batch.truncate(batch.len() - 1);
+                    return false;
                 }
-                _ => self.unusual_step(input)?,
-            };
-            if request.is_some() {
-                return request;
             }
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
+        match &mut self.state {
+            State::BetweenRequests => match input.first().map(|&byte| self.is_binary(byte)) {
+                None => Step::Starved,
+                Some(true) => binary::parse(self, input, request),
+                Some(false) => self.command(input, request),
+            },
+            State::InKeys(keys) => {
+                if keys.take_next(input, request) {
+                    self.state = State::BetweenRequests;
+                }
+                Step::Request
+            }
+            _ => self.unusual_step(input, request),
         }
     }
 
     #[inline(never)]
-    fn unusual_step<'a>(&mut self, input: &mut &'a [u8]) -> Option<Option<Request<'a>>> {
+    fn unusual_step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
         match self.state {
             State::Announced { len, count, with_token } => {
-                let [line, rest] = match self.line(input, |_| true)? {
+                let [line, rest] = match self.line(input, request, |_| true) {
                     Ok(parts) => parts,
-                    Err(failure) => return Some(Some(self.finish(failure, Style::TEXT))),
+                    Err(step) => return step,
                 };
                 self.state = State::BetweenRequests;
                 if line.len() == len && Words(line).take(count + 1).count() == count {
                     let retrieval = Retrieval { exptime: None, with_token };
-                    return Some(Some(self.first_key(input, Words(line), rest, retrieval)));
+                    return self.first_key(input, request, retrieval, [line, rest]);
                 }
                 *input = rest;
-                Some(Some(Request::invalid(Failure::BadValue, Style::TEXT)))
+                request.reject(Failure::BadValue)
+            }
+            State::Swallowing { left, failure, style } if left > input.len() => {
+                self.swallow(left - std::mem::take(input).len(), failure, style);
+                Step::Starved
             }
             State::Swallowing { left, failure, style } => {
-                let gone = left.min(input.len());
-                *input = &input[gone..];
-                self.state = match left - gone {
-                    0 => State::BetweenRequests,
-                    left => State::Swallowing { left, failure, style },
-                };
-                (gone == left).then_some(Some(Request::invalid(failure, style)))
+                *input = &input[left..];
+                self.state = State::BetweenRequests;
+                request.style = style;
+                request.reject(failure)
             }
-            State::SkippingLine => {
-                let end = memchr::memchr(b'\n', input);
-                *input = &input[end.map_or(input.len(), |end| end + 1)..];
-                self.state = end.map(|_| State::BetweenRequests)?;
-                Some(None)
+            State::SkippingLine if let Some(end) = find(b'\n', input) => {
+                *input = &input[end + 1..];
+                self.state = State::BetweenRequests;
+                Step::Again
             }
             _ => {
                 *input = &[];
-                None
+                Step::Starved
             }
         }
     }
@@ -171,186 +203,185 @@ impl Parser {
         self.protocols == Protocols::Binary
     }
 
-    /// Splits the input into a line, without its end, and the rest. It may be a long one if it `lists_keys`.
-    #[inline]
+    /// Splits the input into a line, without its end, and the rest. The line may be a long one if
+    /// it `lists_keys`.
+    #[inline(always)]
     fn line<'a>(
         &mut self,
         input: &'a [u8],
+        request: &mut Request<'a>,
         lists_keys: impl Fn(&[u8]) -> bool,
-    ) -> Option<Result<[&'a [u8]; 2], Failure>> {
+    ) -> Result<[&'a [u8]; 2], Step> {
         let end = find(b'\n', &input[self.searched..]).map(|at| self.searched + at);
         let line = &input[..end.unwrap_or(input.len())];
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if line.len() > LINE_BYTES {
             if self.needs_login || !lists_keys(&line[..LINE_BYTES]) {
-                return Some(Err(Failure::NotOurProtocol));
+                return Err(self.finish(request, Failure::NotOurProtocol));
             } else if line.len() > KEY_LINE_BYTES {
-                return Some(Err(Failure::LongKeyLine));
+                return Err(self.finish(request, Failure::LongKeyLine));
             }
         }
         self.searched = if end.is_some() { 0 } else { input.len() };
-        Some(Ok([line, &input[end? + 1..]]))
+        Ok([line, &input[end.ok_or(Step::Starved)? + 1..]])
     }
 
-    #[inline]
-    fn command<'a>(&mut self, input: &mut &'a [u8]) -> Option<Option<Request<'a>>> {
-        let [line, rest] = match self.line(input, text::lists_keys)? {
+    #[inline(always)]
+    fn command<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
+        let [line, rest] = match self.line(input, request, text::lists_keys) {
             Ok(parts) => parts,
-            Err(failure) => return Some(Some(self.finish(failure, Style::TEXT))),
+            Err(step) => return step,
         };
-        let line = match self.needs_login {
-            true => before_login(text::parse(Words(line))),
-            false => text::parse(Words(line)),
-        };
+        let mut line = text::parse(Words(line), request);
+        if self.needs_login {
+            line = before_login(line, request);
+        }
         match line {
-            Line::Keys(retrieval, keys) => Some(Some(self.first_key(input, keys, rest, retrieval))),
-            Line::Header { len, key, put: Ok(put), style } if len <= self.longest_block() => self
-                .block(input, rest, len, Request { key, command: Command::Put(put), style })
-                .map(Some),
-            Line::Header { len, key, put, style } => {
-                *input = rest;
-                let noreply = style == Style::Text { noreply: true };
-                let put =
-                    put.and_then(
-                        |put| if self.needs_login { Err(Failure::LongLogin) } else { Ok(put) },
-                    );
-                self.swallow(
-                    len + 2,
-                    put.err().unwrap_or(Failure::TooLarge),
-                    Style::Text { noreply },
-                );
-                Some(put.ok().map(|put| too_large(key, &put, style)))
-            }
+            Line::Keys(retrieval, keys) => self.first_key(input, request, retrieval, [keys.0, rest]),
+            Line::Header(len) => self.block(input, request, len, rest),
             Line::Announcement { len, count, with_token } => {
                 *input = rest;
                 self.state = State::Announced { len, count, with_token };
-                Some(None)
+                Step::Again
             }
-            Line::Whole(request) => {
+            Line::Whole => {
                 *input = rest;
-                Some(Some(request))
+                Step::Request
             }
         }
     }
 
-    #[inline]
-    fn longest_block(&self) -> usize {
-        if self.needs_login { CREDENTIALS_BYTES } else { self.value_bytes }
-    }
-
     /// Completes a store with the data block at the front of `rest`.
-    #[inline]
-    fn block<'a>(
-        &mut self,
-        input: &mut &'a [u8],
-        rest: &'a [u8],
-        len: usize,
-        mut request: Request<'a>,
-    ) -> Option<Request<'a>> {
+    #[inline(always)]
+    fn block<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>, len: usize, rest: &'a [u8]) -> Step {
+        let longest = if self.needs_login { CREDENTIALS_BYTES } else { self.value_bytes };
+        let put = match &mut request.command {
+            Command::Put(put) if len <= longest => put,
+            _ => {
+                *input = rest;
+                let noreply = request.style == Style::Text { noreply: true };
+                return self.refuse(request, len + 2, Style::Text { noreply });
+            }
+        };
         match rest.split_at_checked(len) {
             Some((value, [b'\r', b'\n', after @ ..])) => {
                 *input = after;
-                match &mut request.command {
-                    Command::Put(put) if !self.needs_login => put.value = value,
-                    command => *command = Command::Login(text_credentials(value)),
+                put.value = value;
+                if self.needs_login {
+                    request.command = Command::Login(text_credentials(value));
                 }
-                Some(request)
+                Step::Request
             }
-            None | Some((_, [] | [b'\r'])) => {
-                self.declared = Some(input.len() - rest.len() + len + 2);
-                None
-            }
+            None | Some((_, [] | [b'\r'])) => self.wait_for(input.len() - rest.len() + len + 2),
             Some((_, after)) => {
                 *input = after;
                 self.state = State::SkippingLine;
-                Some(Request::invalid(Failure::BadDataChunk, request.style))
+                request.reject(Failure::BadDataChunk)
             }
         }
     }
 
     /// Checks a whole line of keys, so that a bad one fails before any value is sent. The keys
     /// run to the end of the line, and `rest` follows it.
-    #[inline]
+    #[inline(always)]
     fn first_key<'a>(
         &mut self,
         input: &mut &'a [u8],
-        mut keys: Words<'a>,
-        rest: &'a [u8],
+        request: &mut Request<'a>,
         retrieval: Retrieval,
-    ) -> Request<'a> {
+        [keys, rest]: [&'a [u8]; 2],
+    ) -> Step {
+        let mut keys = Words(keys);
         keys.trim_end();
         if keys.0.is_empty() || !keys.are_keys() {
             *input = rest;
-            return Request::invalid(Failure::BadFormat, Style::TEXT);
+            return request.reject(Failure::BadFormat);
         }
         *input = &input[keys.0.as_ptr().addr() - input.as_ptr().addr()..];
-        self.next_key(input, keys.0.len(), input.len() - rest.len() - keys.0.len(), retrieval)
-    }
-
-    #[inline]
-    fn next_key<'a>(
-        &mut self,
-        input: &mut &'a [u8],
-        left: usize,
-        tail: usize,
-        retrieval: Retrieval,
-    ) -> Request<'a> {
-        let mut keys = Words(&input[..left]);
-        let key = keys.next().expect("the line was trimmed, so it ends in a key");
-        let is_last = keys.0.is_empty();
-        if is_last {
-            *input = &input[left + tail..];
-            self.state = State::BetweenRequests;
-        } else {
-            *input = &input[left - keys.0.len()..];
-            self.state = State::InKeys { left: keys.0.len(), tail, retrieval };
+        let left = keys.0.len();
+        let mut keys = Keys { left, tail: input.len() - rest.len() - left, retrieval };
+        if !keys.take_next(input, request) {
+            self.state = State::InKeys(keys);
         }
-        let Retrieval { exptime, with_token } = retrieval;
-        let command = Command::Get(Get { wants_value: true, exptime, ..Get::default() });
-        Request { key, command, style: Style::Listed { with_token, is_last } }
+        Step::Request
     }
 
     /// Drops the rest of a line of keys, after an error has ended its reply.
     pub(crate) fn abandon_keys(&mut self) {
-        if let State::InKeys { .. } = self.state {
+        if let State::InKeys(_) = self.state {
             self.state = State::SkippingLine;
         }
     }
 
-    /// Passes over a refused block, so that it never runs as commands, and then reports why.
-    pub(super) fn swallow(&mut self, left: usize, failure: Failure, style: Style<'static>) {
+    pub(super) fn wait_for(&mut self, declared_len: usize) -> Step {
+        self.declared = Some(declared_len);
+        Step::Starved
+    }
+
+    /// Turns away a request that is invalid, or is a store whose value is too large. The `left`
+    /// bytes that it has yet to send never run as commands, and the error follows them.
+    #[cold]
+    pub(super) fn refuse(&mut self, request: &mut Request<'_>, left: usize, style: Style<'static>) -> Step {
+        let (failure, step) = match request.command {
+            Command::Invalid(failure) => (failure, Step::Again),
+            Command::Put(put) if !self.needs_login => {
+                request.command = Command::TooLarge { is_unconditional: put.is_unconditional() };
+                (Failure::TooLarge, Step::Request)
+            }
+            _ => (Failure::LongLogin, Step::Again),
+        };
+        self.swallow(left, failure, style);
+        step
+    }
+
+    fn swallow(&mut self, left: usize, failure: Failure, style: Style<'static>) {
         self.state = State::Swallowing { left, failure, style };
     }
 
     /// Ends the stream, when there is no telling where the next request starts.
     #[cold]
-    pub(super) fn finish<'a>(&mut self, failure: Failure, style: Style<'a>) -> Request<'a> {
+    pub(super) fn finish(&mut self, request: &mut Request<'_>, failure: Failure) -> Step {
         self.state = State::Finished;
-        Request::invalid(failure, style)
+        request.reject(failure)
     }
 }
 
-pub(super) fn too_large<'a>(key: &'a [u8], put: &Put<'_>, style: Style<'a>) -> Request<'a> {
-    Request { key, command: Command::TooLarge { is_unconditional: put.is_unconditional() }, style }
+impl Keys {
+    /// Returns whether that key was the last.
+    #[inline(always)]
+    fn take_next<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> bool {
+        let mut words = Words(&input[..self.left]);
+        request.key = words.next().expect("the line was trimmed, so it ends in a key");
+        let is_last = words.0.is_empty();
+        *input = &input[self.left - words.0.len() + if is_last { self.tail } else { 0 }..];
+        self.left = words.0.len();
+        let Retrieval { exptime, with_token } = self.retrieval;
+        request.command = Command::Get(Get { wants_value: true, exptime, ..Get::default() });
+        request.style = Style::Listed { with_token, is_last };
+        is_last
+    }
+}
+
+impl Request<'_> {
+    #[cold]
+    pub(super) fn reject(&mut self, failure: Failure) -> Step {
+        (self.key, self.command) = (&[], Command::Invalid(failure));
+        Step::Request
+    }
 }
 
 /// Lets through only a `set`, which carries the credentials, and what closes the connection.
 #[cold]
-fn before_login(line: Line<'_>) -> Line<'_> {
-    match line {
-        Line::Header { put: Ok(put), style: Style::Text { .. }, .. } if put.is_unconditional() => {
-            line
-        }
-        Line::Header { len, key, style, .. } => {
-            Line::Header { len, key, put: Err(Failure::NotLoggedIn), style }
-        }
-        Line::Whole(Request { command: Command::Quit, .. }) => line,
-        Line::Whole(Request { command: Command::Invalid(failure), .. }) if failure.is_fatal() => {
-            line
-        }
-        Line::Whole(request) => Line::Whole(Request::invalid(Failure::NotLoggedIn, request.style)),
-        _ => Line::Whole(Request::invalid(Failure::NotLoggedIn, Style::TEXT)),
+fn before_login<'a>(line: Line<'a>, request: &mut Request<'a>) -> Line<'a> {
+    let is_allowed = match (request.command, request.style) {
+        (Command::Put(put), Style::Text { .. }) => put.is_unconditional(),
+        (Command::Invalid(failure), _) => failure.is_fatal(),
+        (command, _) => command == Command::Quit,
+    };
+    if !is_allowed {
+        request.reject(Failure::NotLoggedIn);
     }
+    if let Line::Header(_) = line { line } else { Line::Whole }
 }
 
 fn text_credentials(block: &[u8]) -> Option<Credentials<'_>> {

@@ -17,12 +17,9 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    #[inline]
     pub(super) fn keyless(command: Command<'a>, style: Style<'a>) -> Self {
         Self { key: &[], command, style }
-    }
-
-    pub(super) fn invalid(failure: Failure, style: Style<'a>) -> Self {
-        Self::keyless(Command::Invalid(failure), style)
     }
 
     /// Whether [`key`](Self::key) is in base64.

@@ -11,7 +11,7 @@ pub(super) struct Words<'a>(pub &'a [u8]);
 impl<'a> Iterator for Words<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         self.skip_spaces();
         let word;
@@ -93,7 +93,7 @@ pub(super) fn number<T: TryFrom<u64>>(word: &[u8]) -> Option<T> {
 
 /// Where a byte first is. Made for short distances, where a call to `memchr` costs more than the
 /// search.
-#[inline]
+#[inline(always)]
 pub(super) fn find(needle: u8, bytes: &[u8]) -> Option<usize> {
     let position_in = |block: &[u8; 16]| {
         let matches =

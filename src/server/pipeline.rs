@@ -10,7 +10,6 @@ use super::exchange::Lost;
 use super::{Net, Server, Signal, cost};
 use crate::command::Flow;
 use crate::protocol::Request;
-use crate::store::Key;
 use crate::time::Clock;
 
 const BATCH: usize = 64;
@@ -42,22 +41,16 @@ impl<C: Clock, N: Net> Server<C, N> {
         input: &mut &[u8],
     ) -> Result<Pause, Lost> {
         let slice_end = self.work_done() + cost::SLICE;
-        let mut batch = ArrayVec::<(Request<'_>, Key<'_>), BATCH>::new();
+        let (mut batch, mut keys) = (ArrayVec::<_, BATCH>::new(), ArrayVec::<_, BATCH>::new());
         loop {
             let start = (connection.parser, *input);
-            // A login changes how what follows it is parsed.
-            let most = if connection.parser.needs_login() { 1 } else { BATCH };
             batch.clear();
-            while batch.len() < most
-                && let Some(request) = connection.parser.next(input)
-            {
-                let key = self.cache.store.key(request.key);
-                self.cache.store.prefetch_index(key);
-                batch.push((request, key));
-            }
-            batch.iter().for_each(|(_, key)| self.cache.store.prefetch_item(*key));
+            let may_have_more = connection.parser.fill(input, &mut batch);
+            keys.clear();
+            keys.extend(batch.iter().map(|request| self.cache.store.key(request.key)));
+            self.cache.store.warm(&keys);
 
-            for (index, (request, key)) in batch.iter().enumerate() {
+            for (index, (request, key)) in batch.iter().zip(&keys).enumerate() {
                 let flow =
                     self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
                 if (flow != Flow::Next || self.replies.are_due() || self.work_done() > slice_end)
@@ -76,7 +69,7 @@ impl<C: Clock, N: Net> Server<C, N> {
                     return Ok(cut.pause);
                 }
             }
-            if batch.len() < most {
+            if !may_have_more {
                 return Ok(Pause::Starved);
             }
         }

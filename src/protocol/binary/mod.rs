@@ -6,7 +6,7 @@
 
 pub(super) mod reply;
 
-use super::parser::too_large;
+use super::parser::Step;
 use super::words::Words;
 use super::{CREDENTIALS_BYTES, KEY_BYTES, Parser, Request, Style};
 use super::{
@@ -99,13 +99,12 @@ impl Verb {
     }
 }
 
-/// `None` asks for more input. `Some(None)` has set the parser to swallow a packet.
-#[inline]
-pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8]) -> Option<Option<Request<'a>>> {
+#[inline(always)]
+pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
     if input[0] != REQUEST_MAGIC {
-        return Some(Some(parser.finish(Failure::NotOurProtocol, Style::TEXT)));
+        return parser.finish(request, Failure::NotOurProtocol);
     }
-    let (header, body) = input.split_first_chunk::<HEADER_BYTES>()?;
+    let Some((header, body)) = input.split_first_chunk::<HEADER_BYTES>() else { return Step::Starved };
     let (opcode, extras_len) = (header[1], usize::from(header[4]));
     let key_len = usize::from(u16::from_be_bytes(field(header, 2)));
     let body_len = u32::from_be_bytes(field(header, 8)) as usize;
@@ -117,45 +116,40 @@ pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8]) -> Option<Opt
         is_quiet: matches!(opcode, 0x09 | 0x0d | 0x11..=0x1a | 0x1e | 0x24),
         with_key: matches!(opcode, 0x0c | 0x0d | 0x23 | 0x24),
     });
+    request.style = style;
 
     let Some(value_len) = body_len.checked_sub(extras_len + key_len) else {
-        return Some(Some(parser.finish(Failure::ContradictoryPacket, style)));
+        return parser.finish(request, Failure::ContradictoryPacket);
     };
     if parser.needs_login && !verb.is_open_to_all() {
-        return Some(Some(parser.finish(Failure::PacketBeforeLogin, style)));
+        return parser.finish(request, Failure::PacketBeforeLogin);
     }
     if key_len > KEY_BYTES
         || value_len > CREDIBLE_VALUE_BYTES
         || !verb.takes(extras_len, key_len, value_len)
     {
-        return Some(Some(parser.finish(Failure::BadPacket, style)));
+        return parser.finish(request, Failure::BadPacket);
     }
     if verb == Verb::Unknown || (verb == Verb::Login && value_len > CREDENTIALS_BYTES) {
         let failure =
             if verb == Verb::Login { Failure::LongLogin } else { Failure::UnknownCommand };
-        parser.swallow(HEADER_BYTES + body_len, failure, style);
-        return Some(None);
+        request.reject(failure);
+        return parser.refuse(request, HEADER_BYTES + body_len, style);
     }
 
     let is_too_large = value_len > parser.value_bytes;
     let wanted = if is_too_large { body_len - value_len } else { body_len };
     let Some((body, rest)) = body.split_at_checked(wanted) else {
-        parser.declared = Some(HEADER_BYTES + wanted);
-        return None;
+        return parser.wait_for(HEADER_BYTES + wanted);
     };
     *input = rest;
     let (extras, body) = body.split_at(extras_len);
     let (key, value) = body.split_at(key_len);
-    Some(Some(match command(verb, extras, key, value, compare) {
-        Command::Put(put) if is_too_large => {
-            parser.swallow(value_len, Failure::TooLarge, style);
-            too_large(key, &put, style)
-        }
-        command => Request { key, command, style },
-    }))
+    (request.key, request.command) = (key, command(verb, extras, key, value, compare));
+    if is_too_large { parser.refuse(request, value_len, style) } else { Step::Request }
 }
 
-#[inline]
+#[inline(always)]
 fn command<'a>(
     verb: Verb,
     extras: &[u8],

@@ -6,7 +6,6 @@ use arrayvec::ArrayVec;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::parser::Line;
 use super::words::{Words, number};
 use super::{
     Command, Count, Delete, Direction, Failure, Get, Inspection, KEY_BYTES, Mode, Put, Request,
@@ -52,8 +51,9 @@ struct Arguments {
     mode: Option<u8>,
 }
 
-#[inline]
-fn parse_flags<'a>(key: &[u8], words: Words<'a>) -> Result<(Flags<'a>, Arguments), Failure> {
+/// Also checks the request's key, whose spelling a flag decides, and sets its style.
+#[inline(always)]
+fn parse_flags<'a>(words: Words<'a>, request: &mut Request<'a>) -> Result<(Flags<'a>, Arguments), Failure> {
     let mut flags = Flags { text: words.0, letters: 0 };
     let mut arguments = Arguments::default();
     for word in words {
@@ -84,10 +84,11 @@ fn parse_flags<'a>(key: &[u8], words: Words<'a>) -> Result<(Flags<'a>, Arguments
         flags.letters |= bit(letter);
     }
     if flags.has(b'b') {
-        decode_key(key)?;
-    } else if key.len() > KEY_BYTES {
+        decode_key(request.key)?;
+    } else if request.key.len() > KEY_BYTES {
         return Err(Failure::BadFormat);
     }
+    request.style = Style::Meta(flags);
     Ok((flags, arguments))
 }
 
@@ -101,109 +102,77 @@ pub(super) fn decode_key(text: &[u8]) -> Result<ArrayVec<u8, KEY_BYTES>, Failure
     buffer[..len].try_into().map_err(|_| Failure::BadFormat)
 }
 
-/// A command with no data block.
-#[inline]
-fn whole<'a>(
-    mut words: Words<'a>,
-    command: impl FnOnce(
-        Result<(Flags<'a>, Arguments), Failure>,
-    ) -> Result<(Flags<'a>, Command<'a>), Failure>,
-) -> Line<'a> {
-    let request = words.word().and_then(|key| {
-        let (flags, command) = command(parse_flags(key, words))?;
-        Ok(Request { key, command, style: Style::Meta(flags) })
-    });
-    Line::Whole(request.unwrap_or_else(|failure| Request::invalid(failure, Style::TEXT)))
+#[inline(always)]
+pub(super) fn get<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
+    request.key = words.word()?;
+    let (flags, Arguments { exptime, create, recache, compare, token, .. }) = parse_flags(words, request)?;
+    let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
+    let get = Get { wants_value, held_token: compare, exptime, create, token, recache, may_win: true, peek };
+    request.command = Command::Get(get);
+    Ok(())
 }
 
-#[inline]
-pub(super) fn get(words: Words<'_>) -> Line<'_> {
-    whole(words, |parsed| {
-        let (flags, Arguments { exptime, create, recache, compare, token, .. }) = parsed?;
-        let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
-        let get = Get {
-            wants_value,
-            held_token: compare,
-            exptime,
-            create,
-            token,
-            recache,
-            may_win: true,
-            peek,
-        };
-        Ok((flags, Command::Get(get)))
-    })
+/// Returns the length of the data block. If only that is readable, the request is invalid.
+#[inline(always)]
+pub(super) fn put<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<usize, Failure> {
+    request.key = words.word()?;
+    let len = words.block_len()?;
+    if let Err(failure) = put_flags(words, request) {
+        request.reject(failure);
+    }
+    Ok(len)
 }
 
-#[inline]
-pub(super) fn put(mut words: Words<'_>) -> Line<'_> {
-    let key = words.next().unwrap_or_default();
-    let len = match words.block_len() {
-        Ok(len) => len,
-        Err(failure) => return Line::Whole(Request::invalid(failure, Style::TEXT)),
+#[inline(always)]
+fn put_flags<'a>(words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
+    let (flags, Arguments { exptime, create, compare, token, client_flags, mode, .. }) = parse_flags(words, request)?;
+    let mode = match mode {
+        None | Some(b'S') => Mode::Set,
+        Some(b'E') => Mode::Add,
+        Some(b'R') => Mode::Replace,
+        Some(b'A') => Mode::Append,
+        Some(b'P') => Mode::Prepend,
+        Some(_) => return Err(Failure::BadPutMode),
     };
-    let mut style = Style::TEXT;
-    let put = parse_flags(key, words).and_then(|(flags, arguments)| {
-        let Arguments { exptime, create, compare, token, client_flags, .. } = arguments;
-        style = Style::Meta(flags);
-        let mode = match arguments.mode {
-            None | Some(b'S') => Mode::Set,
-            Some(b'E') => Mode::Add,
-            Some(b'R') => Mode::Replace,
-            Some(b'A') => Mode::Append,
-            Some(b'P') => Mode::Prepend,
-            Some(_) => return Err(Failure::BadPutMode),
-        };
-        let (exptime, compare) = match mode {
-            Mode::Set | Mode::Replace => (exptime.or(Some(Exptime::NEVER)), compare),
-            Mode::Add => (exptime.or(Some(Exptime::NEVER)), None),
-            Mode::Append | Mode::Prepend => (create, compare.filter(|&token| token != 0)),
-        };
-        let stale_if_outdated = flags.has(b'I');
-        Ok(Put {
-            mode,
-            value: &[],
-            flags: client_flags,
-            exptime,
-            compare,
-            stale_if_outdated,
-            token,
-        })
-    });
-    Line::Header { len, key, put, style }
+    let (exptime, compare) = match mode {
+        Mode::Set | Mode::Replace => (exptime.or(Some(Exptime::NEVER)), compare),
+        Mode::Add => (exptime.or(Some(Exptime::NEVER)), None),
+        Mode::Append | Mode::Prepend => (create, compare.filter(|&token| token != 0)),
+    };
+    let stale_if_outdated = flags.has(b'I');
+    request.command = Command::Put(Put { mode, value: &[], flags: client_flags, exptime, compare, stale_if_outdated, token });
+    Ok(())
 }
 
-pub(super) fn delete(words: Words<'_>) -> Line<'_> {
-    whole(words, |parsed| {
-        let (flags, Arguments { exptime, compare, token, client_flags, .. }) = parsed?;
-        let empty_with_flags = flags.has(b'x').then_some(client_flags);
-        let invalidate = flags.has(b'I');
-        Ok((
-            flags,
-            Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token }),
-        ))
-    })
+pub(super) fn delete<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
+    request.key = words.word()?;
+    let (flags, Arguments { exptime, compare, token, client_flags, .. }) = parse_flags(words, request)?;
+    let (invalidate, empty_with_flags) = (flags.has(b'I'), flags.has(b'x').then_some(client_flags));
+    request.command = Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token });
+    Ok(())
 }
 
-pub(super) fn count(words: Words<'_>) -> Line<'_> {
-    whole(words, |parsed| {
-        let (flags, arguments) = parsed.map_err(|failure| match failure {
-            Failure::LongOpaque => failure,
-            _ => Failure::BadCountFlag,
-        })?;
-        let Arguments { exptime, create, token, initial, .. } = arguments;
-        let direction = match arguments.mode {
-            None | Some(b'I' | b'+') => Direction::Up,
-            Some(b'D' | b'-') => Direction::Down,
-            Some(_) => return Err(Failure::BadCountMode),
-        };
-        let delta = arguments.delta.unwrap_or(1);
-        let compare = arguments.compare.filter(|&token| token != 0);
-        let count = Count { direction, delta, create, initial, flags: 0, exptime, compare, token };
-        Ok((flags, Command::Count(count)))
-    })
+pub(super) fn count<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
+    request.key = words.word()?;
+    let (_, arguments) = parse_flags(words, request).map_err(|failure| match failure {
+        Failure::LongOpaque => failure,
+        _ => Failure::BadCountFlag,
+    })?;
+    let Arguments { exptime, create, token, initial, .. } = arguments;
+    let direction = match arguments.mode {
+        None | Some(b'I' | b'+') => Direction::Up,
+        Some(b'D' | b'-') => Direction::Down,
+        Some(_) => return Err(Failure::BadCountMode),
+    };
+    let delta = arguments.delta.unwrap_or(1);
+    let compare = arguments.compare.filter(|&token| token != 0);
+    request.command = Command::Count(Count { direction, delta, create, initial, flags: 0, exptime, compare, token });
+    Ok(())
 }
 
-pub(super) fn debug(words: Words<'_>) -> Line<'_> {
-    whole(words, |parsed| Ok((parsed?.0, Command::Inspect(Inspection::Debug))))
+pub(super) fn debug<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
+    request.key = words.word()?;
+    parse_flags(words, request)?;
+    request.command = Command::Inspect(Inspection::Debug);
+    Ok(())
 }

@@ -22,112 +22,116 @@ pub(super) fn lists_keys(start: &[u8]) -> bool {
     matches!(Words(start).next(), Some(b"get" | b"gets" | b"gat" | b"gats"))
 }
 
-/// Reads a command line, text or meta.
-#[inline]
-pub(super) fn parse(mut words: Words<'_>) -> Line<'_> {
-    match words.next().unwrap_or_default() {
-        b"get" => Line::Keys(Retrieval { exptime: None, with_token: false }, words),
-        b"gets" => Line::Keys(Retrieval { exptime: None, with_token: true }, words),
-        b"set" => store(words, Mode::Set, false),
-        b"mg" => meta::get(words),
-        b"ms" => meta::put(words),
-        name => less_common(name, words),
-    }
+/// Reads a command line, text or meta, into a request that starts out as a plain `mn`.
+#[inline(always)]
+pub(super) fn parse<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Line<'a> {
+    let line = match words.next().unwrap_or_default() {
+        b"get" => return Line::Keys(Retrieval { exptime: None, with_token: false }, words),
+        b"gets" => return Line::Keys(Retrieval { exptime: None, with_token: true }, words),
+        b"set" => store(words, request, Mode::Set, false).map(Line::Header),
+        b"mg" => meta::get(words, request).map(|()| Line::Whole),
+        b"ms" => meta::put(words, request).map(Line::Header),
+        name => less_common(name, words, request),
+    };
+    line.unwrap_or_else(|failure| {
+        request.reject(failure);
+        Line::Whole
+    })
 }
 
 #[inline(never)]
-fn less_common<'a>(name: &[u8], mut words: Words<'a>) -> Line<'a> {
-    let plain = |parsed: Parsed<'a>| {
-        Line::Whole(Request::keyless(parsed.unwrap_or_else(Command::Invalid), Style::TEXT))
-    };
+fn less_common<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) -> Result<Line<'a>, Failure> {
+    let mut store = |mode, compares| store(words, request, mode, compares).map(Line::Header);
     match name {
-        b"add" => store(words, Mode::Add, false),
-        b"replace" => store(words, Mode::Replace, false),
-        b"append" => store(words, Mode::Append, false),
-        b"prepend" => store(words, Mode::Prepend, false),
-        b"cas" => store(words, Mode::Set, true),
-        b"gat" | b"gats" => match words.exptime(Failure::BadExptime) {
-            Ok(exptime) => {
-                Line::Keys(Retrieval { exptime: Some(exptime), with_token: name == b"gats" }, words)
-            }
-            Err(failure) => plain(Err(failure)),
-        },
-        b"mget" | b"mgets" => match (words.number(), words.number(), words.finish()) {
-            (Ok(len), Ok(count), Ok(())) => {
-                // No line has 0 keys and passes, so an oversized request fails once its line is in.
-                let count = if count <= MGET_KEYS { count } else { 0 };
-                Line::Announcement { len, count, with_token: name == b"mgets" }
-            }
-            _ => plain(Err(Failure::BadFormat)),
-        },
-        b"md" => meta::delete(words),
-        b"ma" => meta::count(words),
-        b"me" => meta::debug(words),
-        b"mn" => plain(Ok(Command::Noop)),
-
-        b"incr" => keyed(words, |words| count(words, Direction::Up)),
-        b"decr" => keyed(words, |words| count(words, Direction::Down)),
-        b"touch" => keyed(words, touch),
-        b"delete" => keyed(words, delete),
-        b"getattr" => keyed(words, attributes::get),
-        b"setattr" => keyed(words, attributes::set),
-        b"explain" => {
-            keyed(words, |words| words.finish().map(|()| Command::Inspect(Inspection::Explain)))
+        b"add" => store(Mode::Add, false),
+        b"replace" => store(Mode::Replace, false),
+        b"append" => store(Mode::Append, false),
+        b"prepend" => store(Mode::Prepend, false),
+        b"cas" => store(Mode::Set, true),
+        b"gat" | b"gats" => {
+            let exptime = Some(words.exptime(Failure::BadExptime)?);
+            Ok(Line::Keys(Retrieval { exptime, with_token: name == b"gats" }, words))
         }
-
-        b"flush_all" => keyless(words, |words| flush(words, FlushScope::All)),
-        b"flush_prefix" => keyless(words, |mut words| match words.key()? {
-            b"<null>" => flush(words, FlushScope::Unprefixed),
-            prefix => flush(words, FlushScope::Prefix(prefix)),
-        }),
-        b"verbosity" => {
-            keyless(words, |mut words| Ok(Command::Admin(Admin::Verbosity(words.number()?))))
+        b"mget" | b"mgets" => {
+            let (len, count) = (words.number()?, words.number()?);
+            words.finish()?;
+            // No line passes with 0 keys, so an oversized request fails once its line is in.
+            let count = if count <= MGET_KEYS { count } else { 0 };
+            Ok(Line::Announcement { len, count, with_token: name == b"mgets" })
         }
-        b"cache_memlimit" => {
-            keyless(words, |mut words| Ok(Command::Admin(Admin::MemoryLimit(words.number()?))))
+        b"md" => meta::delete(words, request).map(|()| Line::Whole),
+        b"ma" => meta::count(words, request).map(|()| Line::Whole),
+        b"me" => meta::debug(words, request).map(|()| Line::Whole),
+        _ => {
+            request.command = one_line(name, words, request)?;
+            Ok(Line::Whole)
         }
-        b"refresh_certs" => keyless(words, |_| Ok(Command::Admin(Admin::ReloadCertificates))),
-        b"shutdown" => plain(match (words.next(), words.next()) {
-            (None | Some(b"graceful"), None) => Ok(Command::Admin(Admin::Shutdown)),
-            _ => Err(Failure::BadShutdownMode),
-        }),
-        b"stats" => plain(stats(words)),
-        b"lru_crawler" => plain(crawl(words)),
-        b"version" => plain(Ok(Command::Version)),
-        b"quit" => plain(Ok(Command::Quit)),
-        b"" => plain(Err(Failure::BadFormat)),
-        // A web page can make a browser post to us, and its body must not run as commands.
-        _ if words.last().is_some_and(|word| word.starts_with(b"HTTP/")) => {
-            plain(Err(Failure::NotOurProtocol))
-        }
-        _ => keyless(words, |_| Err(Failure::UnknownCommand)),
     }
 }
 
-#[inline]
-fn store(mut words: Words<'_>, mode: Mode, compares: bool) -> Line<'_> {
-    let style = Style::Text { noreply: words.take_noreply() };
+/// The text commands that are all in their line.
+fn one_line<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) -> Parsed<'a> {
+    match name {
+        b"incr" => count(keyed(words, request)?, Direction::Up),
+        b"decr" => count(keyed(words, request)?, Direction::Down),
+        b"touch" => touch(keyed(words, request)?),
+        b"delete" => delete(keyed(words, request)?),
+        b"getattr" => attributes::get(keyed(words, request)?),
+        b"setattr" => attributes::set(keyed(words, request)?),
+        b"explain" => keyed(words, request)?.finish().map(|()| Command::Inspect(Inspection::Explain)),
+
+        b"flush_all" => flush(silenced(words, request), FlushScope::All),
+        b"flush_prefix" => flush_prefix(silenced(words, request)),
+        b"verbosity" => silenced(words, request).number().map(Admin::Verbosity).map(Command::Admin),
+        b"cache_memlimit" => silenced(words, request).number().map(Admin::MemoryLimit).map(Command::Admin),
+        b"refresh_certs" => silenced(words, request).finish().map(|()| Command::Admin(Admin::ReloadCertificates)),
+        b"shutdown" => match (words.next(), words.next()) {
+            (None | Some(b"graceful"), None) => Ok(Command::Admin(Admin::Shutdown)),
+            _ => Err(Failure::BadShutdownMode),
+        },
+        b"stats" => stats(words),
+        b"lru_crawler" => crawl(words),
+        b"mn" => Ok(Command::Noop),
+        b"version" => Ok(Command::Version),
+        b"quit" => Ok(Command::Quit),
+        b"" => Err(Failure::BadFormat),
+        _ => match silenced(words, request).last() {
+            // A web page can make a browser post to us, and its body must not run as commands.
+            Some([b'H', b'T', b'T', b'P', b'/', ..]) => Err(Failure::NotOurProtocol),
+            _ => Err(Failure::UnknownCommand),
+        },
+    }
+}
+
+/// Returns the length of the data block. If only that is readable, the request is invalid.
+#[inline(always)]
+fn store<'a>(words: Words<'a>, request: &mut Request<'a>, mode: Mode, compares: bool) -> Result<usize, Failure> {
+    let mut words = silenced(words, request);
     let (key, flags, exptime) = (words.key(), words.number(), words.exptime(Failure::BadFormat));
-    let len = match words.block_len() {
-        Ok(len) => len,
-        Err(failure) => return Line::Whole(Request::invalid(failure, style)),
-    };
-    let compare = compares.then(|| words.number()).transpose();
-    let put = key.and_then(|_| Ok(Put::new(mode, flags?, exptime?, compare?)));
-    Line::Header { len, key: key.unwrap_or_default(), put, style }
+    let len = words.block_len()?;
+    match (key, flags, exptime, compares.then(|| words.number()).transpose()) {
+        (Ok(key), Ok(flags), Ok(exptime), Ok(compare)) => {
+            (request.key, request.command) = (key, Command::Put(Put::new(mode, flags, exptime, compare)));
+        }
+        _ => _ = request.reject(Failure::BadFormat),
+    }
+    Ok(len)
 }
 
-fn keyed<'a>(mut words: Words<'a>, parse: impl FnOnce(Words<'a>) -> Parsed<'a>) -> Line<'a> {
-    // The key comes first, since it may itself be `noreply`.
+/// Takes any `noreply`, and returns the other words.
+#[inline(always)]
+fn silenced<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Words<'a> {
+    request.style = Style::Text { noreply: words.take_noreply() };
+    words
+}
+
+/// Takes the key and any `noreply`, in that order since the key may be that word.
+#[inline]
+fn keyed<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<Words<'a>, Failure> {
     let key = words.key();
-    let style = Style::Text { noreply: words.take_noreply() };
-    let command = key.and_then(|_| parse(words)).unwrap_or_else(Command::Invalid);
-    Line::Whole(Request { key: key.unwrap_or_default(), command, style })
-}
-
-fn keyless<'a>(mut words: Words<'a>, parse: impl FnOnce(Words<'a>) -> Parsed<'a>) -> Line<'a> {
-    let style = Style::Text { noreply: words.take_noreply() };
-    Line::Whole(Request::keyless(parse(words).unwrap_or_else(Command::Invalid), style))
+    let words = silenced(words, request);
+    request.key = key?;
+    Ok(words)
 }
 
 fn count(mut words: Words<'_>, direction: Direction) -> Parsed<'_> {
@@ -156,6 +160,13 @@ fn delete(mut words: Words<'_>) -> Parsed<'_> {
 fn flush<'a>(mut words: Words<'a>, scope: FlushScope<'a>) -> Parsed<'a> {
     let delay = words.next().map_or(Some(Exptime::NEVER), Exptime::parse);
     Ok(Command::Flush(scope, delay.ok_or(Failure::BadExptime)?))
+}
+
+fn flush_prefix(mut words: Words<'_>) -> Parsed<'_> {
+    match words.key()? {
+        b"<null>" => flush(words, FlushScope::Unprefixed),
+        prefix => flush(words, FlushScope::Prefix(prefix)),
+    }
 }
 
 fn stats(mut words: Words<'_>) -> Parsed<'_> {
