@@ -68,7 +68,11 @@ pub(super) enum Line<'a> {
     Whole,
     Keys(Retrieval, Words<'a>),
     /// A line of keys follows.
-    Announcement { len: usize, count: usize, with_token: bool },
+    Announcement {
+        len: usize,
+        count: usize,
+        with_token: bool,
+    },
     /// A data block of this length follows. The request is a store, or is invalid.
     Header(usize),
 }
@@ -119,7 +123,11 @@ impl Parser {
 
     /// Adds requests to a batch. Returns false if it stopped because it needs more input.
     #[inline]
-    pub(crate) fn fill<'a, const N: usize>(&mut self, input: &mut &'a [u8], batch: &mut ArrayVec<Request<'a>, N>) -> bool {
+    pub(crate) fn fill<'a, const N: usize>(
+        &mut self,
+        input: &mut &'a [u8],
+        batch: &mut ArrayVec<Request<'a>, N>,
+    ) -> bool {
         self.declared = None;
         while !batch.is_full() {
             batch.push(Request::keyless(Command::Noop, Style::TEXT));
@@ -237,7 +245,9 @@ impl Parser {
             line = before_login(line, request);
         }
         match line {
-            Line::Keys(retrieval, keys) => self.first_key(input, request, retrieval, [keys.0, rest]),
+            Line::Keys(retrieval, keys) => {
+                self.first_key(input, request, retrieval, [keys.0, rest])
+            }
             Line::Header(len) => self.block(input, request, len, rest),
             Line::Announcement { len, count, with_token } => {
                 *input = rest;
@@ -253,7 +263,13 @@ impl Parser {
 
     /// Completes a store with the data block at the front of `rest`.
     #[inline(always)]
-    fn block<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>, len: usize, rest: &'a [u8]) -> Step {
+    fn block<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        request: &mut Request<'a>,
+        len: usize,
+        rest: &'a [u8],
+    ) -> Step {
         let longest = if self.needs_login { CREDENTIALS_BYTES } else { self.value_bytes };
         let put = match &mut request.command {
             Command::Put(put) if len <= longest => put,
@@ -321,7 +337,12 @@ impl Parser {
     /// Turns away a request that is invalid, or is a store whose value is too large. The `left`
     /// bytes that it has yet to send never run as commands, and the error follows them.
     #[cold]
-    pub(super) fn refuse(&mut self, request: &mut Request<'_>, left: usize, style: Style<'static>) -> Step {
+    pub(super) fn refuse(
+        &mut self,
+        request: &mut Request<'_>,
+        left: usize,
+        style: Style<'static>,
+    ) -> Step {
         let (failure, step) = match request.command {
             Command::Invalid(failure) => (failure, Step::Again),
             Command::Put(put) if !self.needs_login => {

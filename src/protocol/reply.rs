@@ -191,6 +191,21 @@ pub(super) trait Append {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
     fn display(&mut self, value: impl Display) -> &mut Self;
 
+    /// For a few dozen bytes, which take less time to copy than a call to `memcpy` does.
+    fn short(&mut self, bytes: &[u8]) -> &mut Self;
+
+    /// Faster than [`number`](Self::number) for most flags and lengths.
+    #[inline(always)]
+    fn small_number(&mut self, number: usize) -> &mut Self {
+        let digit = |place: usize| b'0' + (number / place % 10) as u8;
+        match number {
+            0..10 => self.bytes(&[digit(1)]),
+            10..100 => self.bytes(&[digit(10), digit(1)]),
+            100..1000 => self.bytes(&[digit(100), digit(10), digit(1)]),
+            _ => self.number(number),
+        }
+    }
+
     #[inline]
     fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
         self.bytes(itoa::Buffer::new().format(number).as_bytes())
@@ -203,10 +218,22 @@ pub(super) trait Append {
 }
 
 impl Append for Vec<u8> {
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.extend_from_slice(bytes);
         self
+    }
+
+    #[inline(always)]
+    fn short(&mut self, bytes: &[u8]) -> &mut Self {
+        match (bytes.first_chunk::<16>(), bytes.last_chunk::<16>()) {
+            (Some(first), Some(last)) if bytes.len() <= 32 => {
+                let last_at = self.len() + bytes.len() - 16;
+                self.bytes(first).truncate(last_at);
+                self.bytes(last)
+            }
+            _ => self.bytes(bytes),
+        }
     }
 
     fn display(&mut self, value: impl Display) -> &mut Self {

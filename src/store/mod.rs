@@ -17,6 +17,7 @@ mod restore;
 mod room;
 mod upkeep;
 mod walks;
+mod warm;
 
 #[cfg(test)]
 pub mod tests;
@@ -207,21 +208,6 @@ impl Store {
     #[inline]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         Key { bytes, hash: self.hashing.hash(bytes) }
-    }
-
-    /// The first of two steps that warm the cache for a lookup.
-    #[inline]
-    pub fn prefetch_index(&self, key: Key<'_>) {
-        self.index.prefetch(key.hash);
-    }
-
-    /// The second step, best taken once the first has had time to finish.
-    #[inline]
-    pub fn prefetch_item(&self, key: Key<'_>) {
-        match self.index.find(key.hash, Some) {
-            Some(location) => self.log.prefetch(location, 3),
-            None => self.departures.prefetch(key.hash),
-        }
     }
 
     /// The live item under a key. Looking changes nothing about it.

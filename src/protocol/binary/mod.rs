@@ -100,11 +100,17 @@ impl Verb {
 }
 
 #[inline(always)]
-pub(super) fn parse<'a>(parser: &mut Parser, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
+pub(super) fn parse<'a>(
+    parser: &mut Parser,
+    input: &mut &'a [u8],
+    request: &mut Request<'a>,
+) -> Step {
     if input[0] != REQUEST_MAGIC {
         return parser.finish(request, Failure::NotOurProtocol);
     }
-    let Some((header, body)) = input.split_first_chunk::<HEADER_BYTES>() else { return Step::Starved };
+    let Some((header, body)) = input.split_first_chunk::<HEADER_BYTES>() else {
+        return Step::Starved;
+    };
     let (opcode, extras_len) = (header[1], usize::from(header[4]));
     let key_len = usize::from(u16::from_be_bytes(field(header, 2)));
     let body_len = u32::from_be_bytes(field(header, 8)) as usize;

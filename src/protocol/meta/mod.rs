@@ -53,7 +53,10 @@ struct Arguments {
 
 /// Also checks the request's key, whose spelling a flag decides, and sets its style.
 #[inline(always)]
-fn parse_flags<'a>(words: Words<'a>, request: &mut Request<'a>) -> Result<(Flags<'a>, Arguments), Failure> {
+fn parse_flags<'a>(
+    words: Words<'a>,
+    request: &mut Request<'a>,
+) -> Result<(Flags<'a>, Arguments), Failure> {
     let mut flags = Flags { text: words.0, letters: 0 };
     let mut arguments = Arguments::default();
     for word in words {
@@ -105,9 +108,19 @@ pub(super) fn decode_key(text: &[u8]) -> Result<ArrayVec<u8, KEY_BYTES>, Failure
 #[inline(always)]
 pub(super) fn get<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
     request.key = words.word()?;
-    let (flags, Arguments { exptime, create, recache, compare, token, .. }) = parse_flags(words, request)?;
+    let (flags, Arguments { exptime, create, recache, compare, token, .. }) =
+        parse_flags(words, request)?;
     let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
-    let get = Get { wants_value, held_token: compare, exptime, create, token, recache, may_win: true, peek };
+    let get = Get {
+        wants_value,
+        held_token: compare,
+        exptime,
+        create,
+        token,
+        recache,
+        may_win: true,
+        peek,
+    };
     request.command = Command::Get(get);
     Ok(())
 }
@@ -125,7 +138,8 @@ pub(super) fn put<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result
 
 #[inline(always)]
 fn put_flags<'a>(words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
-    let (flags, Arguments { exptime, create, compare, token, client_flags, mode, .. }) = parse_flags(words, request)?;
+    let (flags, Arguments { exptime, create, compare, token, client_flags, mode, .. }) =
+        parse_flags(words, request)?;
     let mode = match mode {
         None | Some(b'S') => Mode::Set,
         Some(b'E') => Mode::Add,
@@ -140,15 +154,25 @@ fn put_flags<'a>(words: Words<'a>, request: &mut Request<'a>) -> Result<(), Fail
         Mode::Append | Mode::Prepend => (create, compare.filter(|&token| token != 0)),
     };
     let stale_if_outdated = flags.has(b'I');
-    request.command = Command::Put(Put { mode, value: &[], flags: client_flags, exptime, compare, stale_if_outdated, token });
+    request.command = Command::Put(Put {
+        mode,
+        value: &[],
+        flags: client_flags,
+        exptime,
+        compare,
+        stale_if_outdated,
+        token,
+    });
     Ok(())
 }
 
 pub(super) fn delete<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result<(), Failure> {
     request.key = words.word()?;
-    let (flags, Arguments { exptime, compare, token, client_flags, .. }) = parse_flags(words, request)?;
+    let (flags, Arguments { exptime, compare, token, client_flags, .. }) =
+        parse_flags(words, request)?;
     let (invalidate, empty_with_flags) = (flags.has(b'I'), flags.has(b'x').then_some(client_flags));
-    request.command = Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token });
+    request.command =
+        Command::Delete(Delete { compare, invalidate, empty_with_flags, exptime, token });
     Ok(())
 }
 
@@ -166,7 +190,16 @@ pub(super) fn count<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Resu
     };
     let delta = arguments.delta.unwrap_or(1);
     let compare = arguments.compare.filter(|&token| token != 0);
-    request.command = Command::Count(Count { direction, delta, create, initial, flags: 0, exptime, compare, token });
+    request.command = Command::Count(Count {
+        direction,
+        delta,
+        create,
+        initial,
+        flags: 0,
+        exptime,
+        compare,
+        token,
+    });
     Ok(())
 }
 

@@ -15,7 +15,7 @@ pub(in crate::protocol) fn success(
     with_value: bool,
 ) {
     match facts {
-        Some(facts) if with_value => out.bytes(b"VA ").number(facts.value_len),
+        Some(facts) if with_value => out.bytes(b"VA ").small_number(facts.value_len),
         _ => out.bytes(b"HD"),
     };
     answers(out, request, flags, facts);
@@ -58,7 +58,7 @@ fn answers(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, facts: Op
         match (word[0], &request.command, facts) {
             (b'O', ..) => out.bytes(b" ").bytes(word),
             (b'k', ..) if flags.has(b'b') => out.bytes(b" k").bytes(request.key).bytes(b" b"),
-            (b'k', ..) => out.bytes(b" k").bytes(request.key),
+            (b'k', ..) => out.bytes(b" k").short(request.key),
             (_, Command::Delete(_), _) => continue,
             (b'c', _, Some(facts)) => out.bytes(b" c").number(facts.token),
             (b'c', Command::Put(_), None) => out.bytes(b" c0"),
@@ -69,7 +69,9 @@ fn answers(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, facts: Op
             (b't', Command::Get(_) | Command::Count(_), Some(facts)) => {
                 out.bytes(b" t").number(facts.seconds_left())
             }
-            (b'f', Command::Get(_), Some(facts)) => out.bytes(b" f").number(facts.flags),
+            (b'f', Command::Get(_), Some(facts)) => {
+                out.bytes(b" f").small_number(facts.flags as usize)
+            }
             (b'h', Command::Get(_), Some(facts)) => {
                 out.bytes(b" h").number(u8::from(facts.was_fetched))
             }

@@ -40,7 +40,11 @@ pub(super) fn parse<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Line
 }
 
 #[inline(never)]
-fn less_common<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) -> Result<Line<'a>, Failure> {
+fn less_common<'a>(
+    name: &[u8],
+    mut words: Words<'a>,
+    request: &mut Request<'a>,
+) -> Result<Line<'a>, Failure> {
     let mut store = |mode, compares| store(words, request, mode, compares).map(Line::Header);
     match name {
         b"add" => store(Mode::Add, false),
@@ -78,13 +82,19 @@ fn one_line<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) ->
         b"delete" => delete(keyed(words, request)?),
         b"getattr" => attributes::get(keyed(words, request)?),
         b"setattr" => attributes::set(keyed(words, request)?),
-        b"explain" => keyed(words, request)?.finish().map(|()| Command::Inspect(Inspection::Explain)),
+        b"explain" => {
+            keyed(words, request)?.finish().map(|()| Command::Inspect(Inspection::Explain))
+        }
 
         b"flush_all" => flush(silenced(words, request), FlushScope::All),
         b"flush_prefix" => flush_prefix(silenced(words, request)),
         b"verbosity" => silenced(words, request).number().map(Admin::Verbosity).map(Command::Admin),
-        b"cache_memlimit" => silenced(words, request).number().map(Admin::MemoryLimit).map(Command::Admin),
-        b"refresh_certs" => silenced(words, request).finish().map(|()| Command::Admin(Admin::ReloadCertificates)),
+        b"cache_memlimit" => {
+            silenced(words, request).number().map(Admin::MemoryLimit).map(Command::Admin)
+        }
+        b"refresh_certs" => {
+            silenced(words, request).finish().map(|()| Command::Admin(Admin::ReloadCertificates))
+        }
         b"shutdown" => match (words.next(), words.next()) {
             (None | Some(b"graceful"), None) => Ok(Command::Admin(Admin::Shutdown)),
             _ => Err(Failure::BadShutdownMode),
@@ -105,13 +115,19 @@ fn one_line<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) ->
 
 /// Returns the length of the data block. If only that is readable, the request is invalid.
 #[inline(always)]
-fn store<'a>(words: Words<'a>, request: &mut Request<'a>, mode: Mode, compares: bool) -> Result<usize, Failure> {
+fn store<'a>(
+    words: Words<'a>,
+    request: &mut Request<'a>,
+    mode: Mode,
+    compares: bool,
+) -> Result<usize, Failure> {
     let mut words = silenced(words, request);
     let (key, flags, exptime) = (words.key(), words.number(), words.exptime(Failure::BadFormat));
     let len = words.block_len()?;
     match (key, flags, exptime, compares.then(|| words.number()).transpose()) {
         (Ok(key), Ok(flags), Ok(exptime), Ok(compare)) => {
-            (request.key, request.command) = (key, Command::Put(Put::new(mode, flags, exptime, compare)));
+            (request.key, request.command) =
+                (key, Command::Put(Put::new(mode, flags, exptime, compare)));
         }
         _ => _ = request.reject(Failure::BadFormat),
     }

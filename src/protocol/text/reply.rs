@@ -10,8 +10,8 @@ pub(in crate::protocol) fn value_line(
     facts: &Facts,
     with_token: bool,
 ) {
-    out.bytes(b"VALUE ").bytes(key).bytes(b" ").number(facts.flags);
-    out.bytes(b" ").number(facts.value_len);
+    out.bytes(b"VALUE ").short(key).bytes(b" ").small_number(facts.flags as usize);
+    out.bytes(b" ").small_number(facts.value_len);
     if with_token {
         out.bytes(b" ").number(facts.token);
     }
