@@ -34,7 +34,6 @@ impl Cache {
             get.may_win && !facts.was_won && (facts.is_stale || facts.deadline < recache_before);
         entry.mark_if(Marks::WON, facts.wins);
         if !get.peek {
-            entry.mark_if(Marks::FETCHED, true);
             entry.mark_used();
         }
 
@@ -56,6 +55,7 @@ impl Cache {
         Ok(Flow::Next)
     }
 
+    #[inline(never)]
     fn miss(&mut self, call: &mut Call<'_>, get: &Get, create: Option<Term>) -> Outcome {
         self.count_lookup(call, get, false);
         let term = create.ok_or(Failure::NotFound)?;
@@ -73,7 +73,7 @@ impl Cache {
         Ok(Flow::Next)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_lookup(&mut self, call: &Call<'_>, get: &Get, is_hit: bool) {
         if get.exptime.is_some() {
             self.stats.touch.count(is_hit);
@@ -109,7 +109,7 @@ impl Cache {
 }
 
 /// Gives an item a new deadline. If its term is over, burying it is left to the caller.
-#[inline]
+#[inline(always)]
 fn retime(entry: &mut Entry<'_>, term: Term) -> Outcome<Deadline> {
     if let Term::Until(deadline) = term.may_replace(entry.attributes().deadline)? {
         entry.set_deadline(deadline);
@@ -117,7 +117,7 @@ fn retime(entry: &mut Entry<'_>, term: Term) -> Outcome<Deadline> {
     Ok(term.deadline())
 }
 
-#[inline]
+#[inline(always)]
 fn send_value(call: &mut Call<'_>, chunks: Chunks<'_>, value: ValueRef, lend: bool) {
     let replies = &mut *call.replies;
     if lend {

@@ -43,7 +43,7 @@ impl Term {
 }
 
 impl Cache {
-    #[inline]
+    #[inline(always)]
     pub(super) fn term(&self, exptime: Exptime) -> Outcome<Term> {
         match exptime.lifetime(self.now, self.config.long_ttl, self.config.limits.sticky_bytes > 0)
         {
@@ -53,7 +53,7 @@ impl Cache {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn optional_term(&self, exptime: Option<Exptime>) -> Outcome<Option<Term>> {
         exptime.map(|exptime| self.term(exptime)).transpose()
     }

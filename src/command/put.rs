@@ -26,7 +26,7 @@ impl Draft {
         Self::new(old.flags, Term::Until(old.deadline), token)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_write(self, call: &Call<'_>) -> Write {
         let marks = self.marks.with(Marks::TOKEN_SEEN, call.request.shows_token());
         Write { flags: self.flags, deadline: self.term.deadline(), marks, token: self.token }
@@ -153,7 +153,7 @@ impl Cache {
     }
 
     /// Stores an item, or, if its term is over, leaves the key absent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, call: &Call<'_>, value: &[u8], draft: Draft) -> Outcome<Facts> {
         let write = draft.to_write(call);
         let token = match draft.term {
@@ -168,7 +168,7 @@ impl Cache {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn written(write: Write, token: u64, value_len: usize, now: Now) -> Facts {
     let Write { flags, deadline, marks, .. } = write;
     facts(

@@ -47,7 +47,7 @@ pub(crate) struct Reply<'r> {
 
 impl Reply<'_> {
     /// What comes before the value of a hit. [`end_hit`](Self::end_hit) must follow.
-    #[inline]
+    #[inline(always)]
     pub fn begin_hit(&mut self, facts: &Facts, with_value: bool) {
         let Self { request, out } = self;
         match request.style {
@@ -62,7 +62,7 @@ impl Reply<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_hit(&mut self, with_value: bool) {
         match self.request.style {
             Style::Listed { is_last: true, .. } => self.out.bytes(b"\r\nEND\r\n"),
@@ -72,7 +72,7 @@ impl Reply<'_> {
     }
 
     /// Success, and the item that was written.
-    #[inline]
+    #[inline(always)]
     pub fn written(&mut self, facts: &Facts) {
         self.succeed(Some(facts));
     }
@@ -83,7 +83,7 @@ impl Reply<'_> {
         self.succeed(None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeed(&mut self, facts: Option<&Facts>) {
         let Self { request, out } = self;
         match request.style {

@@ -40,18 +40,18 @@ impl<'s> Entry<'s> {
         self.item.header.item_len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self) -> ValueRef {
         self.store.log.value_of(&self.item)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn chunks(&self) -> Chunks<'_> {
         self.store.chunks(self.value())
     }
 
     /// Sets a mark if `on`, and otherwise leaves it as it is.
-    #[inline]
+    #[inline(always)]
     pub fn mark_if(&mut self, mark: Marks, on: bool) {
         if on {
             self.item.attributes.marks = self.item.attributes.marks.with(mark, true);
@@ -59,18 +59,21 @@ impl<'s> Entry<'s> {
         }
     }
 
-    /// Counts a use, which delays eviction.
-    #[inline]
+    /// Counts a fetch, which delays eviction.
+    #[inline(always)]
     pub fn mark_used(&mut self) {
+        self.item.attributes.marks = self.item.attributes.marks.with(Marks::FETCHED, true);
         self.mark_wanted();
-        self.item.attributes.last_access = self.store.log.now.seconds();
-        if !self.store.log.try_save_last_access(&self.item) {
+        let now = self.store.log.now.seconds();
+        if std::mem::replace(&mut self.item.attributes.last_access, now) != now
+            && !self.store.log.try_save_last_access(&self.item)
+        {
             self.widen();
         }
     }
 
     /// Delays eviction as a use does, without being one.
-    #[inline]
+    #[inline(always)]
     pub fn mark_wanted(&mut self) {
         let marks = &mut self.item.attributes.marks;
         *marks = marks.with_heat(marks.heat() + 1);
@@ -78,7 +81,7 @@ impl<'s> Entry<'s> {
     }
 
     /// The deadline has not passed, and is sticky only if the item is.
-    #[inline]
+    #[inline(always)]
     pub fn set_deadline(&mut self, deadline: Deadline) {
         self.item.attributes.deadline = deadline;
         if !self.store.log.try_save_deadline(&self.item) {
@@ -87,10 +90,15 @@ impl<'s> Entry<'s> {
     }
 
     /// Moves the item to a record that holds its changed attributes.
-    #[cold]
+    #[inline(always)]
     fn widen(&mut self) {
-        let to = self.store.placement_after_move(self.store.log.id_at(self.item.location));
-        self.item = self.store.move_item(self.hash, &self.item, self.item.attributes, to);
+        // By value, or the whole entry would have to live in memory on the usual path too.
+        #[cold]
+        fn moved(store: &mut Store, hash: u64, item: Item) -> Item {
+            let to = store.placement_after_move(store.log.id_at(item.location));
+            store.move_item(hash, &item, item.attributes, to)
+        }
+        self.item = moved(self.store, self.hash, self.item);
     }
 
     /// Writes the item again with `bytes` added to its value, and returns its new token.

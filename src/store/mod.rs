@@ -100,6 +100,18 @@ pub struct Usage {
     pub index_is_resizing: bool,
 }
 
+/// Spares keys of the commonest lengths a call to `memcmp`.
+#[inline(always)]
+fn is_same_key(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        len if len != b.len() => false,
+        16..=32 => {
+            (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk())
+        }
+        _ => a == b,
+    }
+}
+
 struct Hashing {
     seed: u64,
     shared_seed: SharedSeed,
@@ -211,13 +223,13 @@ impl Store {
     }
 
     /// The live item under a key. Looking changes nothing about it.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
         self.find_with_room(key, 0)
     }
 
     /// Like [`find`](Self::find), having first made room for the item to grow by `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn find_with_room(&mut self, key: Key<'_>, bytes: usize) -> Option<Entry<'_>> {
         self.make_room(bytes);
         let item = self.find_live(key)?;
@@ -228,16 +240,22 @@ impl Store {
     fn find_live(&mut self, key: Key<'_>) -> Option<Item> {
         let (location, header) = self.index.find(key.hash, |location| {
             let header = self.log.header(location);
-            (self.log.key(location, header) == key.bytes).then_some((location, header))
+            is_same_key(self.log.key(location, header), key.bytes).then_some((location, header))
         })?;
         let item = self.log.item(location, header);
         match self.death(location, header, item.attributes.deadline) {
             None => Some(item),
             Some((cause, when)) => {
-                self.depart(key.hash, &item, cause, when);
+                self.depart_from(key.hash, location, cause, when);
                 None
             }
         }
+    }
+
+    /// Decodes the item again, so that the caller's copy can stay in registers.
+    #[inline(never)]
+    fn depart_from(&mut self, hash: u64, location: Location, cause: Cause, when: Instant) {
+        self.depart(hash, &self.log.item(location, self.log.header(location)), cause, when);
     }
 
     /// Why and when an item stopped being live, if it has.

@@ -8,7 +8,7 @@ use crate::protocol::{Command, Failure, Mode, Put, Request};
 const REPLY_MAGIC: u8 = 0x81;
 
 impl Echo {
-    #[inline]
+    #[inline(always)]
     fn header(
         self,
         status: u16,
@@ -26,7 +26,7 @@ impl Echo {
     }
 
     /// All of a hit but its value.
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn hit(
         self,
         out: &mut Vec<u8>,
@@ -40,7 +40,7 @@ impl Echo {
         out.bytes(&facts.flags.to_be_bytes()).bytes(key);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::protocol) fn success(
         self,
         out: &mut Vec<u8>,

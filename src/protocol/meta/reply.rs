@@ -6,7 +6,7 @@ use crate::protocol::words::Words;
 use crate::protocol::{Command, Failure, Request};
 
 /// `HD`, or `VA` if a value follows.
-#[inline]
+#[inline(always)]
 pub(in crate::protocol) fn success(
     out: &mut Vec<u8>,
     request: &Request<'_>,
@@ -52,7 +52,7 @@ pub(in crate::protocol) fn failure(
     out.bytes(b"\r\n");
 }
 
-#[inline]
+#[inline(always)]
 fn answers(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, facts: Option<&Facts>) {
     for word in Words(flags.text) {
         match (word[0], &request.command, facts) {

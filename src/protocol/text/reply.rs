@@ -3,7 +3,7 @@
 use crate::protocol::reply::{Append, Facts};
 use crate::protocol::{Command, Report};
 
-#[inline]
+#[inline(always)]
 pub(in crate::protocol) fn value_line(
     out: &mut Vec<u8>,
     key: &[u8],

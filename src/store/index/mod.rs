@@ -86,7 +86,7 @@ impl Index {
     }
 
     /// Offers each location that may hold a key with this hash, until one is taken.
-    #[inline]
+    #[inline(always)]
     pub fn find<T>(&self, hash: u64, offer: impl FnMut(Location) -> Option<T>) -> Option<T> {
         self.table_for(hash).find(hash, offer)
     }

@@ -154,7 +154,7 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find<T>(&self, hash: u64, mut offer: impl FnMut(Location) -> Option<T>) -> Option<T> {
         self.probe(hash, |location, _, _| offer(location))
     }

@@ -1,9 +1,12 @@
 //! The bytes of the log, mapped a chunk at a time as it grows.
 
-use crate::pages::{Pages, prefetch};
+use crate::pages::{HUGE_PAGE_BYTES, Pages, prefetch};
 
 /// Large enough for huge pages, and a multiple of every segment size.
 const CHUNK_BYTES: usize = 32 << 20;
+/// No field or key of a record ends further in. One check of this spares each of them its own, so
+/// every chunk has a margin, which is never touched.
+const FIELD_REACH: usize = 2 * 256;
 
 /// A byte's place in the arena. It fits in 40 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,13 +35,17 @@ impl Arena {
     #[inline]
     pub fn at(&self, location: Location) -> &[u8] {
         let (chunk, offset) = location.chunk_and_offset();
-        &self.chunks[chunk][offset..]
+        let bytes = &self.chunks[chunk][offset..];
+        assert!(bytes.len() >= FIELD_REACH);
+        bytes
     }
 
     #[inline]
     pub fn at_mut(&mut self, location: Location) -> &mut [u8] {
         let (chunk, offset) = location.chunk_and_offset();
-        &mut self.chunks[chunk][offset..]
+        let bytes = &mut self.chunks[chunk][offset..];
+        assert!(bytes.len() >= FIELD_REACH);
+        bytes
     }
 
     #[inline]
@@ -58,7 +65,7 @@ impl Arena {
 
     pub fn grow_to(&mut self, len: usize) {
         while self.chunks.len() * CHUNK_BYTES < len {
-            let chunk = Pages::new(CHUNK_BYTES);
+            let chunk = Pages::new(CHUNK_BYTES + HUGE_PAGE_BYTES);
             chunk.prefer_huge(CHUNK_BYTES);
             self.chunks.push(chunk);
         }

@@ -37,7 +37,7 @@ pub struct Chunks<'a> {
 impl<'a> Iterator for Chunks<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         if self.rest.len == 0 {
             return None;
@@ -55,7 +55,7 @@ impl<'a> Iterator for Chunks<'a> {
 }
 
 impl Log {
-    #[inline]
+    #[inline(always)]
     pub fn value_of(&self, item: &Item) -> ValueRef {
         let chained = item.header.kind() == Kind::Chained;
         let start = match chained {

@@ -185,12 +185,12 @@ impl Log {
         (self.segment(self.id_at(location)).origin, location.0 & (self.segment_bytes() - 1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn header(&self, location: Location) -> Header {
         Header::read(self.arena.at(location))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self, location: Location, header: Header) -> &[u8] {
         header.key(self.arena.at(location))
     }
@@ -340,13 +340,13 @@ impl Log {
     }
 
     /// Stores an item's changed marks.
-    #[inline]
+    #[inline(always)]
     pub fn save_marks(&mut self, item: &Item) {
         record::set_marks(self.arena.at_mut(item.location), item.attributes.marks);
     }
 
     /// Stores an item's changed access time, if its record is wide enough.
-    #[inline]
+    #[inline(always)]
     pub fn try_save_last_access(&mut self, item: &Item) -> bool {
         let (origin, _) = self.place_of(item.location);
         item.header.try_set_last_access(

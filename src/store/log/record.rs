@@ -215,7 +215,7 @@ pub struct Header {
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn read(record: &[u8]) -> Self {
         let bits = u16::from_le_bytes([record[0], record[1]]);
         let layout = &LAYOUTS[usize::from(bits >> MARK_BITS)];
@@ -337,7 +337,7 @@ impl Header {
     }
 
     /// Never sticky: that is a fact about the segment.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(self, record: &[u8], origin: Origin) -> Deadline {
         match self.layout.deadline.get(record) {
             all_ones if all_ones == self.layout.deadline.mask() => Deadline::NEVER,
