@@ -11,18 +11,49 @@ use crate::time::{Deadline, Exptime};
 const LENT_BYTES: usize = 16 << 10;
 
 impl Cache {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
+        match get {
+            Get {
+                held_token: None,
+                exptime: None,
+                create: None,
+                recache: None,
+                peek: false,
+                ..
+            } => self.get_plainly(call, get),
+            _ => self.get_with_options(call, get),
+        }
+    }
+
+    /// The same code, compiled with the options known to be off.
+    #[inline(never)]
+    fn get_plainly(
+        &mut self,
+        call: &mut Call<'_>,
+        &Get { wants_value, may_win, .. }: &Get,
+    ) -> Outcome {
+        self.fetch(call, &Get { wants_value, may_win, ..Get::default() })
+    }
+
+    #[inline(never)]
+    fn get_with_options(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
+        self.fetch(call, get)
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
         let term = self.optional_term(get.exptime)?;
         let create = self.optional_term(get.create)?;
         let recache_before = get.recache.map_or(Deadline::PAST, |time| self.recache_before(time));
         let Some(mut entry) = self.store.find(call.key) else {
-            return self.miss(call, get, create);
+            self.count_lookup(call, get, false);
+            return self.create_on_miss(call, *get, create.ok_or(Failure::NotFound)?);
         };
         let mut facts = facts(entry.attributes(), entry.value_len(), self.now);
         let with_value = get.wants_value && get.held_token != Some(facts.token);
-        if with_value && facts.value_len > call.replies.room {
-            return Ok(Flow::NeedsRoom(facts.value_len));
+        if with_value && !call.replies.has_room_for(facts.value_len) {
+            return Ok(Flow::NeedsRoom);
         }
 
         // First, because what follows may move the item, and only a seen token moves with it.
@@ -56,9 +87,7 @@ impl Cache {
     }
 
     #[inline(never)]
-    fn miss(&mut self, call: &mut Call<'_>, get: &Get, create: Option<Term>) -> Outcome {
-        self.count_lookup(call, get, false);
-        let term = create.ok_or(Failure::NotFound)?;
+    fn create_on_miss(&mut self, call: &mut Call<'_>, get: Get, term: Term) -> Outcome {
         let draft = Draft {
             flags: 0,
             term,
@@ -121,8 +150,10 @@ fn retime(entry: &mut Entry<'_>, term: Term) -> Outcome<Deadline> {
 fn send_value(call: &mut Call<'_>, chunks: Chunks<'_>, value: ValueRef, lend: bool) {
     let replies = &mut *call.replies;
     if lend {
-        replies.lent = Some((replies.bytes.len(), value));
+        replies.lent = Some((replies.out.len(), value));
     } else {
-        chunks.for_each(|chunk| replies.bytes.extend_from_slice(chunk));
+        for chunk in chunks {
+            replies.out.bytes(chunk);
+        }
     }
 }

@@ -14,13 +14,14 @@ mod login;
 mod put;
 mod reports;
 
+use std::hint::cold_path;
 use std::net::SocketAddr;
 
 pub use login::{Logins, LoginsError};
 pub(crate) use reports::Figures;
 
 use crate::config::Config;
-use crate::protocol::{Command, Facts, Failure, Reply, Request};
+use crate::protocol::{Command, Facts, Failure, Output, Reply, Request};
 use crate::stats::Stats;
 use crate::store::{Attributes, Cursor, Key, Marks, Store, ValueRef};
 use crate::time::{Instant, Now};
@@ -62,31 +63,39 @@ impl Session {
 /// Replies on their way to a socket.
 #[derive(Default)]
 pub(crate) struct Replies {
-    pub bytes: Vec<u8>,
+    pub out: Output,
     /// A long value that belongs at this place among the bytes. It still lies in the store, so it
     /// must be sent or copied before the store is used again.
     pub lent: Option<(usize, ValueRef)>,
     /// The longest value that the connection could hold if its socket took nothing.
     pub room: usize,
+    /// After [`Flow::NeedsRoom`], how much.
+    pub needed_room: usize,
     /// At this length, the bytes should be sent before more are made.
     pub full_at: usize,
 }
 
 impl Replies {
     #[inline]
+    pub fn has_room_for(&mut self, bytes: usize) -> bool {
+        self.needed_room = bytes;
+        bytes <= self.room
+    }
+
+    #[inline]
     pub fn are_due(&self) -> bool {
-        self.lent.is_some() || self.bytes.len() >= self.full_at
+        self.lent.is_some() || self.out.len() >= self.full_at
     }
 }
 
-/// What is to happen after a request.
+/// What is to happen after a request. It is one byte, so that it is returned in a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
     Next,
     /// It has done a part. Execute it again.
     Unfinished,
-    /// It has done nothing. Execute it again once its reply has this much room.
-    NeedsRoom(usize),
+    /// It has done nothing. Execute it again once its reply has room.
+    NeedsRoom,
     /// It failed in a way that ends the reply to its whole line of keys.
     AbandonKeys,
     LogIn,
@@ -116,7 +125,7 @@ struct Call<'c> {
 impl Call<'_> {
     #[inline]
     fn reply(&mut self) -> Reply<'_> {
-        Reply { request: self.request, out: &mut self.replies.bytes }
+        Reply { request: self.request, out: &mut self.replies.out }
     }
 
     fn done(&mut self) -> Outcome {
@@ -163,7 +172,7 @@ impl Cache {
     }
 
     /// `key` is the request's, as it was spelled.
-    #[inline]
+    #[inline(always)]
     pub fn execute(
         &mut self,
         request: &Request<'_>,
@@ -173,6 +182,7 @@ impl Cache {
     ) -> Flow {
         let decoded;
         let key = if request.key_is_encoded() {
+            cold_path();
             decoded = request.decoded_key();
             self.store.key(&decoded)
         } else {
@@ -185,19 +195,19 @@ impl Cache {
             Command::Put(put) => self.put(call, put),
             _ => self.execute_less_common(call),
         };
-        outcome.unwrap_or_else(|failure| {
-            call.reply().fail(failure);
-            match failure {
-                Failure::NotFound => Flow::Next,
-                Failure::NoRoom => {
-                    self.stats.store_no_memory += 1;
-                    Flow::Next
-                }
-                Failure::BadValue | Failure::PastDate => Flow::AbandonKeys,
-                _ if failure.is_fatal() => Flow::Close,
-                _ => Flow::Next,
-            }
-        })
+        outcome.unwrap_or_else(|failure| self.fail(call, failure))
+    }
+
+    #[inline(never)]
+    fn fail(&mut self, call: &mut Call<'_>, failure: Failure) -> Flow {
+        call.reply().fail(failure);
+        self.stats.store_no_memory += u64::from(failure == Failure::NoRoom);
+        match failure {
+            Failure::NotFound => Flow::Next,
+            Failure::BadValue | Failure::PastDate => Flow::AbandonKeys,
+            _ if failure.is_fatal() => Flow::Close,
+            _ => Flow::Next,
+        }
     }
 
     #[inline(never)]

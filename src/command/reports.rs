@@ -68,8 +68,8 @@ impl Cache {
             }
             Report::DetailDump => {
                 let lines = self.prefix_lines();
-                if lines.len() > call.replies.room {
-                    return Ok(Flow::NeedsRoom(lines.len()));
+                if !call.replies.has_room_for(lines.len()) {
+                    return Ok(Flow::NeedsRoom);
                 }
                 call.reply().detail(&lines);
             }

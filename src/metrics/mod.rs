@@ -8,6 +8,7 @@ use std::fmt::{Display, Write};
 use families::{FAMILIES, Source};
 
 use crate::command::{Cache, Figures};
+use crate::protocol::Output;
 use crate::stats::Vitals;
 
 /// The longest request. With a reply, it stays small enough never to wait for the buffer budget.
@@ -48,7 +49,7 @@ pub(crate) fn route(input: &[u8]) -> Option<Route> {
     Some(Route { page, with_body: request.method != Some("HEAD") })
 }
 
-pub(crate) fn respond(route: Route, cache: &Cache, vitals: &Vitals, out: &mut Vec<u8>) {
+pub(crate) fn respond(route: Route, cache: &Cache, vitals: &Vitals, out: &mut Output) {
     let (status, version, body) = match route.page {
         Page::Metrics => ("200 OK", "; version=0.0.4", exposition(cache, vitals)),
         Page::Health => ("200 OK", "", "ok\n".into()),
@@ -59,9 +60,9 @@ pub(crate) fn respond(route: Route, cache: &Cache, vitals: &Vitals, out: &mut Ve
          Content-Length: {}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n",
         body.len()
     );
-    out.extend_from_slice(head.as_bytes());
+    out.bytes(head.as_bytes());
     if route.with_body {
-        out.extend_from_slice(body.as_bytes());
+        out.bytes(body.as_bytes());
     }
 }
 

@@ -6,6 +6,7 @@
 mod binary;
 mod failure;
 mod meta;
+mod output;
 mod parser;
 mod reply;
 mod request;
@@ -13,6 +14,7 @@ mod text;
 mod words;
 
 pub use failure::Failure;
+pub(crate) use output::Output;
 pub use parser::Parser;
 pub(crate) use reply::{Facts, Reply};
 pub use request::{

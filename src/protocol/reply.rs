@@ -1,10 +1,11 @@
 //! What came of a request, written in the style that it asked for.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use super::text::listing;
-use super::{Command, Description, DumpFormat, Failure, Request, Style, VERSION, meta, text};
+use super::{
+    Command, Description, DumpFormat, Failure, Output, Request, Style, VERSION, meta, text,
+};
 use crate::time::{Deadline, Now, TimeLeft};
 
 /// What a reply may tell of an item.
@@ -42,7 +43,7 @@ impl Facts {
 /// The reply to one request.
 pub(crate) struct Reply<'r> {
     pub request: &'r Request<'r>,
-    pub out: &'r mut Vec<u8>,
+    pub out: &'r mut Output,
 }
 
 impl Reply<'_> {
@@ -65,8 +66,8 @@ impl Reply<'_> {
     #[inline(always)]
     pub fn end_hit(&mut self, with_value: bool) {
         match self.request.style {
-            Style::Listed { is_last: true, .. } => self.out.bytes(b"\r\nEND\r\n"),
-            Style::Listed { .. } | Style::Meta(_) if with_value => self.out.bytes(b"\r\n"),
+            Style::Listed { is_last: true, .. } => self.out.array(b"\r\nEND\r\n"),
+            Style::Listed { .. } | Style::Meta(_) if with_value => self.out.array(b"\r\n"),
             _ => return,
         };
     }
@@ -117,7 +118,7 @@ impl Reply<'_> {
             Style::Text { noreply: false } => {}
             _ => return self.written(facts),
         }
-        out.number(number).bytes(b"\r\n");
+        out.number(number).array(b"\r\n");
     }
 
     #[inline]
@@ -137,7 +138,7 @@ impl Reply<'_> {
     pub fn version(&mut self) {
         match self.request.style {
             Style::Binary(echo) => echo.success(self.out, 0, b"", VERSION.as_bytes()),
-            _ => _ = self.out.bytes(b"VERSION ").line(VERSION),
+            _ => _ = self.out.array(b"VERSION ").line(VERSION),
         }
     }
 
@@ -180,64 +181,8 @@ impl Reply<'_> {
 
     /// The answer to `me`.
     pub fn debug(&mut self, facts: &Facts, size: usize) {
-        self.out.bytes(b"ME ").bytes(self.request.key);
+        self.out.array(b"ME ").bytes(self.request.key);
         listing::metadata(self.out, facts.seconds_left(), facts.idle_seconds(), facts, size);
-        self.out.bytes(b"\r\n");
-    }
-}
-
-/// Chained writes to a buffer.
-pub(super) trait Append {
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
-    fn display(&mut self, value: impl Display) -> &mut Self;
-
-    /// For a few dozen bytes, which take less time to copy than a call to `memcpy` does.
-    fn short(&mut self, bytes: &[u8]) -> &mut Self;
-
-    /// Faster than [`number`](Self::number) for most flags and lengths.
-    #[inline(always)]
-    fn small_number(&mut self, number: usize) -> &mut Self {
-        let digit = |place: usize| b'0' + (number / place % 10) as u8;
-        match number {
-            0..10 => self.bytes(&[digit(1)]),
-            10..100 => self.bytes(&[digit(10), digit(1)]),
-            100..1000 => self.bytes(&[digit(100), digit(10), digit(1)]),
-            _ => self.number(number),
-        }
-    }
-
-    #[inline]
-    fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.bytes(itoa::Buffer::new().format(number).as_bytes())
-    }
-
-    #[inline]
-    fn line(&mut self, line: &str) -> &mut Self {
-        self.bytes(line.as_bytes()).bytes(b"\r\n")
-    }
-}
-
-impl Append for Vec<u8> {
-    #[inline(always)]
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.extend_from_slice(bytes);
-        self
-    }
-
-    #[inline(always)]
-    fn short(&mut self, bytes: &[u8]) -> &mut Self {
-        match (bytes.first_chunk::<16>(), bytes.last_chunk::<16>()) {
-            (Some(first), Some(last)) if bytes.len() <= 32 => {
-                let last_at = self.len() + bytes.len() - 16;
-                self.bytes(first).truncate(last_at);
-                self.bytes(last)
-            }
-            _ => self.bytes(bytes),
-        }
-    }
-
-    fn display(&mut self, value: impl Display) -> &mut Self {
-        write!(self, "{value}").expect("a vector takes every write");
-        self
+        self.out.array(b"\r\n");
     }
 }

@@ -158,7 +158,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         connection.has_requests = pause != Pause::Starved && !connection.input.is_empty();
         match pause {
             _ if !connection.has_requests || !connection.output.is_empty() => Place::Socket,
-            Pause::NeedsRoom(bytes) => Place::Line(bytes),
+            Pause::NeedsRoom => Place::Line(self.replies.needed_room),
             _ => {
                 self.cache.stats.conn_yields += 1;
                 Place::Backlog
@@ -237,23 +237,22 @@ impl<C: Clock, N: Net> Server<C, N> {
     pub(super) fn send_replies(&mut self, connection: &mut Connection) -> Result<(), Lost> {
         let sent = match self.replies.lent {
             Some(_) => self.send_with_lent_value(connection),
-            None if self.replies.bytes.is_empty() => return Ok(()),
+            None if self.replies.out.len() == 0 => return Ok(()),
             None => self.send_bytes(connection),
         };
-        self.replies.bytes.clear();
-        self.replies.bytes.shrink_to(4 * MEDIUM_BYTES);
+        self.replies.out.clear(4 * MEDIUM_BYTES);
         self.count_sent(connection, sent?);
         Ok(())
     }
 
     #[inline]
     fn send_bytes(&mut self, connection: &mut Connection) -> Result<usize, Lost> {
-        let bytes = &mut self.replies.bytes;
+        let bytes = self.replies.out.written();
         let sent = moved(self.net.write(connection.socket, &[IoSlice::new(bytes)]))?.unwrap_or(0);
         connection.output = match bytes.len() - sent {
             0 => return Ok(sent),
             // Holding a huge reply twice, even for a moment, would break the memory bound.
-            unsent if unsent > MIB => Buffer::adopt(take(bytes), sent),
+            unsent if unsent > MIB => Buffer::adopt(take(&mut self.replies.out).into_vec(), sent),
             _ => Buffer::copy_of(&bytes[sent..]),
         };
         Ok(sent)
@@ -261,7 +260,7 @@ impl<C: Clock, N: Net> Server<C, N> {
 
     fn send_with_lent_value(&mut self, connection: &mut Connection) -> Result<usize, Lost> {
         let (at, value) = self.replies.lent.take().expect("the caller looked");
-        let (before, after) = self.replies.bytes.split_at(at);
+        let (before, after) = self.replies.out.written().split_at(at);
         let mut parts = [before].into_iter().chain(self.cache.store.chunks(value)).chain([after]);
         let mut sent = 0;
         loop {

@@ -21,7 +21,7 @@ pub(super) enum Pause {
     Starved,
     /// The slice is used up, or the socket is full.
     Yielded,
-    NeedsRoom(usize),
+    NeedsRoom,
     Closed,
 }
 
@@ -95,7 +95,7 @@ impl<C: Clock, N: Net> Server<C, N> {
                 Flow::Next if !must_yield => return Ok(None),
                 Flow::Next | Flow::AbandonKeys | Flow::LogIn => return past(Pause::Yielded),
                 Flow::Close => return past(Pause::Closed),
-                Flow::NeedsRoom(bytes) => return before(Pause::NeedsRoom(bytes)),
+                Flow::NeedsRoom => return before(Pause::NeedsRoom),
                 Flow::Unfinished if must_yield => return before(Pause::Yielded),
                 Flow::Ask(_) if !connection.output.is_empty() => return before(Pause::Yielded),
                 Flow::Unfinished => self.execute_again(request, connection),

@@ -22,7 +22,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         request: &Request<'_>,
         asker: &Connection,
     ) -> Flow {
-        let mut bytes = std::mem::take(&mut self.replies.bytes);
+        let mut bytes = std::mem::take(&mut self.replies.out);
         let mut reply = Reply { request, out: &mut bytes };
         let mut flow = Flow::Next;
         match question {
@@ -42,14 +42,14 @@ impl<C: Clock, N: Net> Server<C, N> {
                 }
             }
         }
-        self.replies.bytes = bytes;
+        self.replies.out = bytes;
         flow
     }
 
     pub(super) fn answer_scraper(&mut self, input: &[u8]) -> Pause {
         let Some(route) = metrics::route(input) else { return Pause::Starved };
         self.work += cost::SLICE;
-        metrics::respond(route, &self.cache, &self.vitals(), &mut self.replies.bytes);
+        metrics::respond(route, &self.cache, &self.vitals(), &mut self.replies.out);
         Pause::Closed
     }
 
@@ -68,8 +68,8 @@ impl<C: Clock, N: Net> Server<C, N> {
             listeners.iter().map(|listener| listener.address.len()).max().unwrap_or(0);
         let count = self.connections.count(Role::Client);
         let needs = count * (CONNECTION_BYTES + 2 * longest_address);
-        if needs > self.replies.room {
-            return Flow::NeedsRoom(needs);
+        if !self.replies.has_room_for(needs) {
+            return Flow::NeedsRoom;
         }
         self.work += count * cost::CONNECTION_LISTED;
         let others = self.connections.iter().filter(|other| other.role == Role::Client);

@@ -238,14 +238,19 @@ impl Store {
 
     #[inline(always)]
     fn find_live(&mut self, key: Key<'_>) -> Option<Item> {
-        let (location, header) = self.index.find(key.hash, |location| {
-            let header = self.log.header(location);
-            is_same_key(self.log.key(location, header), key.bytes).then_some((location, header))
-        })?;
+        let (location, header) = self.index.find(
+            key.hash,
+            #[inline(always)]
+            |location| {
+                let header = self.log.header(location);
+                is_same_key(self.log.key(location, header), key.bytes).then_some((location, header))
+            },
+        )?;
         let item = self.log.item(location, header);
         match self.death(location, header, item.attributes.deadline) {
             None => Some(item),
             Some((cause, when)) => {
+                std::hint::cold_path();
                 self.depart_from(key.hash, location, cause, when);
                 None
             }

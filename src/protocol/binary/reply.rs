@@ -2,8 +2,7 @@
 
 use super::{Echo, HEADER_BYTES};
 use crate::protocol::failure::Status;
-use crate::protocol::reply::{Append, Facts};
-use crate::protocol::{Command, Failure, Mode, Put, Request};
+use crate::protocol::{Command, Facts, Failure, Mode, Output, Put, Request};
 
 const REPLY_MAGIC: u8 = 0x81;
 
@@ -29,33 +28,36 @@ impl Echo {
     #[inline(always)]
     pub(in crate::protocol) fn hit(
         self,
-        out: &mut Vec<u8>,
+        out: &mut Output,
         key: &[u8],
         facts: &Facts,
         with_value: bool,
     ) {
         let key = if self.with_key { key } else { &[] };
         let value_len = if with_value { facts.value_len } else { 0 };
-        out.bytes(&self.header(0, facts.token, [4, key.len(), value_len]));
-        out.bytes(&facts.flags.to_be_bytes()).bytes(key);
+        out.array(&self.header(0, facts.token, [4, key.len(), value_len]));
+        out.array(&facts.flags.to_be_bytes());
+        if self.with_key {
+            out.key(key);
+        }
     }
 
     #[inline(always)]
     pub(in crate::protocol) fn success(
         self,
-        out: &mut Vec<u8>,
+        out: &mut Output,
         token: u64,
         key: &[u8],
         value: &[u8],
     ) {
         if !self.is_quiet {
-            out.bytes(&self.header(0, token, [0, key.len(), value.len()])).bytes(key).bytes(value);
+            out.array(&self.header(0, token, [0, key.len(), value.len()])).bytes(key).bytes(value);
         }
     }
 
     pub(in crate::protocol) fn failure(
         self,
-        out: &mut Vec<u8>,
+        out: &mut Output,
         request: &Request<'_>,
         failure: Failure,
     ) {
@@ -70,7 +72,7 @@ impl Echo {
             Failure::PastDate => (&[][..], failure.line().trim_start_matches("CLIENT_ERROR ")),
             _ => (&[][..], status.message()),
         };
-        out.bytes(&self.header(status as u16, 0, [0, key.len(), message.len()]));
+        out.array(&self.header(status as u16, 0, [0, key.len(), message.len()]));
         out.bytes(key).bytes(message.as_bytes());
     }
 }

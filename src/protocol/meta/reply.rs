@@ -1,22 +1,21 @@
 //! Meta replies: two letters, then an answer for each flag that asked for one.
 
 use super::Flags;
-use crate::protocol::reply::{Append, Facts};
 use crate::protocol::words::Words;
-use crate::protocol::{Command, Failure, Request};
+use crate::protocol::{Command, Facts, Failure, Output, Request};
 
 /// `HD`, or `VA` if a value follows.
 #[inline(always)]
 pub(in crate::protocol) fn success(
-    out: &mut Vec<u8>,
+    out: &mut Output,
     request: &Request<'_>,
     flags: Flags<'_>,
     facts: Option<&Facts>,
     with_value: bool,
 ) {
     match facts {
-        Some(facts) if with_value => out.bytes(b"VA ").small_number(facts.value_len),
-        _ => out.bytes(b"HD"),
+        Some(facts) if with_value => out.array(b"VA ").small_number(facts.value_len),
+        _ => out.array(b"HD"),
     };
     answers(out, request, flags, facts);
     if let (Some(facts), Command::Get(_)) = (facts, &request.command) {
@@ -28,11 +27,11 @@ pub(in crate::protocol) fn success(
             }
         }
     }
-    out.bytes(b"\r\n");
+    out.array(b"\r\n");
 }
 
 pub(in crate::protocol) fn failure(
-    out: &mut Vec<u8>,
+    out: &mut Output,
     request: &Request<'_>,
     flags: Flags<'_>,
     failure: Failure,
@@ -49,33 +48,33 @@ pub(in crate::protocol) fn failure(
         }
     };
     answers(out.bytes(code), request, flags, None);
-    out.bytes(b"\r\n");
+    out.array(b"\r\n");
 }
 
 #[inline(always)]
-fn answers(out: &mut Vec<u8>, request: &Request<'_>, flags: Flags<'_>, facts: Option<&Facts>) {
+fn answers(out: &mut Output, request: &Request<'_>, flags: Flags<'_>, facts: Option<&Facts>) {
     for word in Words(flags.text) {
         match (word[0], &request.command, facts) {
-            (b'O', ..) => out.bytes(b" ").bytes(word),
-            (b'k', ..) if flags.has(b'b') => out.bytes(b" k").bytes(request.key).bytes(b" b"),
-            (b'k', ..) => out.bytes(b" k").short(request.key),
+            (b'O', ..) => out.array(b" ").bytes(word),
+            (b'k', ..) if flags.has(b'b') => out.array(b" k").bytes(request.key).array(b" b"),
+            (b'k', ..) => out.array(b" k").key(request.key),
             (_, Command::Delete(_), _) => continue,
-            (b'c', _, Some(facts)) => out.bytes(b" c").number(facts.token),
-            (b'c', Command::Put(_), None) => out.bytes(b" c0"),
+            (b'c', _, Some(facts)) => out.array(b" c").number(facts.token),
+            (b'c', Command::Put(_), None) => out.array(b" c0"),
             (b's', Command::Get(_) | Command::Put(_), Some(facts)) => {
-                out.bytes(b" s").number(facts.value_len)
+                out.array(b" s").number(facts.value_len)
             }
-            (b's', Command::Put(put), None) => out.bytes(b" s").number(put.value.len()),
+            (b's', Command::Put(put), None) => out.array(b" s").number(put.value.len()),
             (b't', Command::Get(_) | Command::Count(_), Some(facts)) => {
-                out.bytes(b" t").number(facts.seconds_left())
+                out.array(b" t").number(facts.seconds_left())
             }
             (b'f', Command::Get(_), Some(facts)) => {
-                out.bytes(b" f").small_number(facts.flags as usize)
+                out.array(b" f").small_number(facts.flags as usize)
             }
             (b'h', Command::Get(_), Some(facts)) => {
-                out.bytes(b" h").number(u8::from(facts.was_fetched))
+                out.array(b" h").number(u8::from(facts.was_fetched))
             }
-            (b'l', Command::Get(_), Some(facts)) => out.bytes(b" l").number(facts.idle_seconds()),
+            (b'l', Command::Get(_), Some(facts)) => out.array(b" l").number(facts.idle_seconds()),
             _ => continue,
         };
     }

@@ -4,8 +4,7 @@ use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
-use crate::protocol::DumpFormat;
-use crate::protocol::reply::{Append, Facts};
+use crate::protocol::{DumpFormat, Facts, Output};
 
 /// All but what a URL leaves unreserved.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -20,7 +19,7 @@ pub(crate) struct Description<'a> {
 
 /// Returns whether the format could carry the key.
 pub(in crate::protocol) fn line(
-    out: &mut Vec<u8>,
+    out: &mut Output,
     format: DumpFormat,
     item: &Description<'_>,
 ) -> bool {
@@ -34,19 +33,19 @@ pub(in crate::protocol) fn line(
     match format {
         DumpFormat::Cache if !is_text => return false,
         DumpFormat::Cache => {
-            out.bytes(b"ITEM ").bytes(key).bytes(b" [").number(facts.value_len).bytes(b" b; ");
-            out.number(ends.unwrap_or(0)).bytes(b" s]\r\n")
+            out.array(b"ITEM ").bytes(key).array(b" [").number(facts.value_len).array(b" b; ");
+            out.number(ends.unwrap_or(0)).array(b" s]\r\n")
         }
-        DumpFormat::MetaGets if is_text => out.bytes(b"mg ").bytes(key).bytes(b"\r\n"),
+        DumpFormat::MetaGets if is_text => out.array(b"mg ").bytes(key).array(b"\r\n"),
         DumpFormat::MetaGets => {
-            out.bytes(b"mg ").display(Base64Display::new(key, &BASE64_STANDARD)).bytes(b" b\r\n")
+            out.array(b"mg ").display(Base64Display::new(key, &BASE64_STANDARD)).array(b" b\r\n")
         }
         DumpFormat::Metadata => {
             percent_encode(key, ESCAPED)
-                .fold(out.bytes(b"key="), |out, part| out.bytes(part.as_bytes()));
+                .fold(out.array(b"key="), |out, part| out.bytes(part.as_bytes()));
             let last_access = now.unix.seconds() - facts.idle_seconds();
             metadata(out, ends.unwrap_or(-1), last_access, facts, *size);
-            out.bytes(b" flags=").number(facts.flags).bytes(b" \n")
+            out.array(b" flags=").number(facts.flags).array(b" \n")
         }
     };
     true
@@ -54,14 +53,14 @@ pub(in crate::protocol) fn line(
 
 /// What `me` and `metadump` have in common.
 pub(in crate::protocol) fn metadata(
-    out: &mut Vec<u8>,
+    out: &mut Output,
     ends: i64,
     last_access: i64,
     facts: &Facts,
     size: usize,
 ) {
-    out.bytes(b" exp=").number(ends).bytes(b" la=").number(last_access);
-    out.bytes(b" cas=").number(facts.token);
+    out.array(b" exp=").number(ends).array(b" la=").number(last_access);
+    out.array(b" cas=").number(facts.token);
     out.bytes(if facts.was_fetched { b" fetch=yes" } else { b" fetch=no" });
-    out.bytes(b" cls=1 size=").number(size);
+    out.array(b" cls=1 size=").number(size);
 }

@@ -156,7 +156,11 @@ impl Table {
 
     #[inline(always)]
     pub fn find<T>(&self, hash: u64, mut offer: impl FnMut(Location) -> Option<T>) -> Option<T> {
-        self.probe(hash, |location, _, _| offer(location))
+        self.probe(
+            hash,
+            #[inline(always)]
+            |location, _, _| offer(location),
+        )
     }
 
     #[inline]
