@@ -19,7 +19,7 @@ use crate::{Accepted, Event, Interest, ListenerId, Net, SocketId};
 
 const EVENTS_PER_WAIT: usize = 256;
 /// A step of a handshake can cost as much as a hundred requests.
-const HANDSHAKES_PER_WAIT: usize = 4;
+const HANDSHAKES_PER_WAIT: usize = 2;
 
 // A connection's key in the poller is its id. The rest are above any of those.
 const SIGNALS: usize = usize::MAX / 2;
@@ -44,6 +44,8 @@ struct Tls {
     /// any number of them take turns with each other, and not with established clients.
     handshakes: Poller,
     ready_handshakes: Events,
+    /// If the last wait may have left handshakes out, the listeners that have accepted since.
+    rationed: Option<Vec<ListenerId>>,
     /// Connections that have something to read of which the kernel knows nothing.
     decrypted: BTreeSet<usize>,
 }
@@ -111,14 +113,17 @@ impl SystemNet {
             }
         }
         let Some(tls) = &mut self.tls else { return Ok(()) };
+        let mut steps = 0;
         // Nor may thousands of busy clients keep handshakes from their share.
         if handshakes_ready || events.len() - first == EVENTS_PER_WAIT {
             tls.handshakes.wait(&mut tls.ready_handshakes, Some(Duration::ZERO))?;
             for ready in tls.ready_handshakes.iter() {
                 let has_input = decrypted.remove(&ready.key);
                 events.push(self.connections[ready.key].event(ready, has_input));
+                steps += 1;
             }
         }
+        tls.rationed = (steps == HANDSHAKES_PER_WAIT).then(Vec::new);
         events.extend(decrypted.iter().map(|&key| Event::Ready(SocketId(key), Interest::READ)));
         Ok(())
     }
@@ -169,8 +174,11 @@ impl Net for SystemNet {
         self.poll(timeout, events).expect("waiting fails only on a descriptor that is no poller");
     }
 
-    fn accept(&mut self, listener: ListenerId) -> io::Result<Accepted> {
-        let listener = &self.listeners[listener.0];
+    fn accept(&mut self, id: ListenerId) -> io::Result<Accepted> {
+        let listener = &self.listeners[id.0];
+        if listener.tls.is_some() && self.tls.as_mut().is_some_and(|tls| !tls.may_accept(id)) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
         let (socket, peer) = listener.socket.accept().map_err(|error| match error.kind() {
             // One client gave up while it waited. That is no reason to turn from the rest.
             ErrorKind::ConnectionAborted => ErrorKind::WouldBlock.into(),
@@ -263,8 +271,18 @@ impl Tls {
             scratch: Scratch::new(),
             handshakes,
             ready_handshakes: Events::with_capacity(HANDSHAKES_PER_WAIT),
+            rationed: None,
             decrypted: BTreeSet::new(),
         })
+    }
+
+    /// Handshakes begin no faster than they end. So a crowd waits in the kernel's queue, where it
+    /// cannot exhaust the buffer budget and be dropped.
+    fn may_accept(&mut self, listener: ListenerId) -> bool {
+        let Some(served) = &mut self.rationed else { return true };
+        let is_first = !served.contains(&listener);
+        served.push(listener);
+        is_first
     }
 }
 

@@ -153,6 +153,24 @@ fn unfinished_handshakes_hold_up_nobody_and_are_charged_until_they_end() {
 }
 
 #[test]
+fn a_crowd_is_accepted_no_faster_than_it_is_answered() {
+    const CROWD: usize = 120;
+    let fixture = Fixture::start("");
+    let mut watcher = fixture.connect();
+    watcher.assert_served();
+    fixture.server.signal(Signal::STOP);
+    let mut crowd: Vec<_> = (0..CROWD).map(|_| fixture.connect().0.into_inner()).collect();
+    for stream in &mut crowd {
+        stream.conn.write_tls(&mut stream.sock).unwrap();
+        stream.sock.set_nonblocking(true).unwrap();
+    }
+    fixture.server.signal(Signal::CONT);
+    eventually("the last accept", || watcher.stat("total_connections") == (CROWD + 1).to_string());
+    let answered = crowd.iter().filter(|stream| stream.sock.peek(&mut [0]).is_ok()).count();
+    assert!(answered > CROWD * 2 / 3, "{answered}");
+}
+
+#[test]
 fn plain_text_is_served_only_on_a_notls_listener() {
     let fixture = Fixture::start("-l 127.0.0.1,notls:127.0.0.1");
     fixture.server.connect().assert_turned_away();
