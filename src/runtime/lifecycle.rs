@@ -13,7 +13,8 @@ use super::restart_file::RestartFile;
 use super::signals::Signals;
 use super::tls::Certificates;
 use super::turn_times::TurnTimes;
-use super::{Listen, Settings, SystemClock, SystemNet, TcpSettings, cgroup, logger, process};
+use super::{Listen, Settings, SystemClock, SystemNet, TcpSettings};
+use super::{announce, cgroup, logger, process};
 use crate::{Config, Logins, MIB, Net, Server, Service, Signal};
 
 /// Runs a server until it is told to stop. An error is one line, and is the caller's to report.
@@ -73,7 +74,8 @@ impl<'a> Running<'a> {
         let restart_file = restart_file.transpose()?;
         let pid_file = settings.pid_file.as_deref().map(write_pid).transpose()?;
 
-        let (warnings, greeting) = (warnings(settings, &listeners), greeting(settings, &listeners));
+        let warnings = announce::warnings(settings, &listeners, cgroup::memory_limit());
+        let greeting = announce::greeting(settings, &listeners);
         let config = complete(&settings.config, &listeners)?;
         let net = SystemNet::new(listeners, certificates, Some(signals)).context("cannot poll")?;
         let mut server = Server::new(config, SystemClock::start(), net);
@@ -176,30 +178,4 @@ fn complete(config: &Config, listeners: &[Listener]) -> Result<Config> {
     config.process.pid = std::process::id();
     config.process.tcp_port = listeners[0].tcp_address().map_or(0, |address| address.port());
     Ok(config)
-}
-
-fn warnings(settings: &Settings, listeners: &[Listener]) -> Vec<String> {
-    let memory_bytes = settings.config.limits.memory_bytes;
-    let over_limit = cgroup::memory_limit().filter(|&limit| limit < memory_bytes as u64);
-    let over_limit = over_limit.map(|limit| {
-        format!(
-            "-m {} is more than the cgroup's limit of {} MB: a full cache will be killed",
-            memory_bytes / MIB,
-            limit / MIB as u64
-        )
-    });
-    let open = listeners.iter().find(|listener| listener.is_open_to_network());
-    let open = open.filter(|_| settings.login_file.is_none()).map(|listener| {
-        format!("anyone who can reach {listener} can read and write the cache; -Y requires a login")
-    });
-    over_limit.into_iter().chain(open).collect()
-}
-
-/// The last line of a start, which says that clients will be answered.
-fn greeting(settings: &Settings, listeners: &[Listener]) -> String {
-    let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
-    let by_default =
-        matches!(settings.listen, Listen::Tcp(_)) && settings.config.process.interfaces.is_none();
-    let hint = if by_default { " (this machine only; -l 0.0.0.0 opens it to others)" } else { "" };
-    format!("lapsed {} listening on {}{hint}", env!("CARGO_PKG_VERSION"), addresses.join(", "))
 }

@@ -95,6 +95,13 @@ impl Listener {
         Ok(Self { _file: file, socket, service: Service::Cache, tls: None, address })
     }
 
+    /// Claims an address without opening the machine to the network.
+    #[cfg(test)]
+    pub fn unbound(address: &str, service: Service, tls: Option<ClientCertificate>) -> Self {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+        Self { _file: None, socket, service, tls, address: Address::Tcp(address.parse().unwrap()) }
+    }
+
     pub fn tcp_address(&self) -> Option<SocketAddr> {
         match self.address {
             Address::Tcp(address) => Some(address),

@@ -6,6 +6,7 @@
     reason = "this is the one module that may read a clock, open a socket or draw entropy"
 )]
 
+mod announce;
 mod cgroup;
 mod clock;
 mod daemon;

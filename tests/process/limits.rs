@@ -1,4 +1,4 @@
-//! Descriptors, and sleep. These read `/proc`.
+//! Descriptors, memory and sleep. These read `/proc`.
 
 use std::fs;
 use std::process::Command;
@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::server::{BINARY, Server, eventually};
 
-fn start_under(ulimit: &str, flags: &str) -> Server {
+fn spawn_under(ulimit: &str, flags: &str) -> Server {
     let script = format!("ulimit {ulimit} && exec \"$0\" -l 127.0.0.1:0 {flags}");
-    Server::spawn(Command::new("sh").args(["-c", &script, BINARY])).ready()
+    Server::spawn(Command::new("sh").args(["-c", &script, BINARY]))
 }
 
 /// The loop's time on a processor, and how many times it has been put on one.
@@ -19,16 +19,47 @@ fn schedule(server: &Server) -> (Duration, u64) {
     (Duration::from_nanos(figures[0]), figures[2])
 }
 
+/// A figure of memory from the process's status.
+fn kibibytes(server: &Server, name: &str) -> usize {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+    let figure = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    figure.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap()
+}
+
+#[test]
+fn an_idle_connection_costs_under_a_kibibyte() {
+    let server = Server::start(".", "");
+    server.connect().assert_served();
+    let before = kibibytes(&server, "RssAnon");
+    let mut clients: Vec<_> = (0..400).map(|_| server.connect()).collect();
+    clients.iter_mut().for_each(|client| assert_eq!(client.get("absent"), None));
+    let growth = kibibytes(&server, "RssAnon") - before;
+    assert!(growth < clients.len(), "{growth} KiB");
+}
+
+/// Only a privileged process can lift the limit, and even root may not be one.
+#[test]
+fn memory_is_locked_or_the_start_fails() {
+    let mut server = spawn_under("-l 64", "-k");
+    let first_line = server.await_log("lapsed");
+    if first_line.contains(" listening on ") {
+        assert!(kibibytes(&server, "VmLck") > 64);
+    } else {
+        assert!(first_line.contains("-k needs a higher limit"), "{first_line}");
+        assert_eq!(server.wait().code(), Some(1));
+    }
+}
+
 #[test]
 fn the_descriptor_limit_is_raised_to_fit() {
-    let server = start_under("-S -n 32", "-c 100");
+    let server = spawn_under("-S -n 32", "-c 100").ready();
     let mut clients: Vec<_> = (0..100).map(|_| server.connect()).collect();
     clients.iter_mut().for_each(|client| client.assert_served());
 }
 
 #[test]
 fn running_out_of_descriptors_neither_stops_it_nor_spins() {
-    let mut server = start_under("-n 32", "");
+    let mut server = spawn_under("-n 32", "").ready();
     assert_eq!(server.times_logged("hard limit is 32"), 1);
     let mut clients: Vec<_> = (0..50).map(|_| server.connect()).collect();
     clients[0].assert_served();
