@@ -3,12 +3,11 @@
 //! A prefetch that misses the TLB holds up the instructions behind it. Misses overlap only if they
 //! are a few instructions apart, so each stage is a tight loop of its own.
 
+use std::hint::black_box;
+
 use arrayvec::ArrayVec;
 
 use super::{Key, Store};
-
-/// An item's header, its key, and the start of its value.
-const ITEM_LINES: usize = 3;
 
 impl Store {
     #[inline]
@@ -21,6 +20,7 @@ impl Store {
                 None => self.departures.prefetch(key.hash),
             }
         }
-        locations.iter().for_each(|&location| self.log.prefetch(location, ITEM_LINES));
+        // Real loads, because a processor drops prefetches when this many come at once.
+        black_box(locations.iter().fold(0, |sum, &location| sum ^ self.log.load(location)));
     }
 }

@@ -229,6 +229,14 @@ impl Log {
         records.filter(|(_, header)| !header.is_dead())
     }
 
+    /// Reads a byte from each of a record's first three cache lines, to have them loaded.
+    #[inline(always)]
+    pub fn load(&self, location: Location) -> u8 {
+        self.prefetch(location, 0);
+        let record = self.arena.at(location);
+        record[0] ^ record[64] ^ record[128]
+    }
+
     #[inline]
     pub fn prefetch(&self, location: Location, lines: usize) {
         self.arena.prefetch(location, lines);
