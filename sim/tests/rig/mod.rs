@@ -47,9 +47,14 @@ impl Rig {
         self.clock.advance(left);
     }
 
-    /// Sends bytes, and returns all that the server says before it sleeps. No time passes.
+    /// Sends bytes, and returns the [`replies`](Self::replies).
     pub fn ask(&mut self, client: &Client, request: &[u8]) -> Vec<u8> {
         client.send(request);
+        self.replies(client)
+    }
+
+    /// All that the server says to a client before it sleeps. No time passes.
+    pub fn replies(&mut self, client: &Client) -> Vec<u8> {
         let mut replies = Vec::new();
         loop {
             self.settle();
