@@ -223,7 +223,7 @@ impl Net for VirtualNet {
             return Err(io::Error::other("too many open files"));
         }
         let (_, pipe) = network.backlog.remove(place).expect("it was just found");
-        pipe.borrow_mut().accepted = true;
+        pipe.borrow_mut().accepted = Some(network.sockets.iter().flatten().count());
         // The lowest free id, as a kernel gives it, so that ids are reused at once.
         let id = network.sockets.iter().position(Option::is_none).unwrap_or_else(|| {
             network.sockets.push(None);

@@ -34,7 +34,8 @@ pub(super) struct Pipe {
     pub to_client: Vec<u8>,
     pub window: usize,
     pub bytes_read: u64,
-    pub accepted: bool,
+    /// Once it is accepted, how many other sockets the server had open then.
+    pub accepted: Option<usize>,
     pub peer: Peer,
     pub ending: Option<Ending>,
 }
@@ -46,7 +47,7 @@ impl Pipe {
             to_client: Vec::new(),
             window: Client::DEFAULT_WINDOW,
             bytes_read: 0,
-            accepted: false,
+            accepted: None,
             peer: Peer::Open,
             ending: None,
         }
@@ -105,7 +106,12 @@ impl Client {
 
     /// Whether the server has accepted the connection.
     pub fn is_accepted(&self) -> bool {
-        self.0.borrow().accepted
+        self.0.borrow().accepted.is_some()
+    }
+
+    /// How many other sockets the server had open when it accepted this one.
+    pub(crate) fn others_at_accept(&self) -> usize {
+        self.0.borrow().accepted.unwrap_or(0)
     }
 
     /// How many of the bytes sent the server has read.
