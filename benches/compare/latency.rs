@@ -105,7 +105,7 @@ pub fn run_turns(bench: &mut Bench) -> Result<()> {
         bench.row(&TURNS, &name, |bench| {
             let server = bench.programs[LAPSED].start_filled(&workload.setup, FLAGS)?;
             Load::connect(&server.endpoint, workload.setup.data, workload.traffic, bench.seed)?
-                .closed_loop(Until::Elapsed(SECOND))?;
+                .closed_loop(Until::Elapsed(3 * SECOND))?;
             turns(&name, server)
         })?;
     }

@@ -113,7 +113,11 @@ impl Bench {
     }
 
     fn start_both(&self, setup: &Setup) -> Result<[Server; 2]> {
-        self.on_both(|program| program.start_filled(setup, &[]))
+        self.on_both(|program| {
+            let server = program.start_filled(setup, &[])?;
+            server.age(setup, self.seed)?;
+            Ok(server)
+        })
     }
 
     fn run(&mut self) -> Result<()> {

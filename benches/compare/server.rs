@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
@@ -17,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::data::Data;
 use crate::machine::{Machine, bytes_field};
-use crate::traffic::{self, Request};
+use crate::traffic::{self, Keys, Request, Requests, Traffic};
 use crate::transport::{Endpoint, PATIENCE, Stream, Transport};
 use crate::wire::write_text;
 
@@ -103,7 +102,7 @@ pub struct Server {
 
 impl Server {
     /// Stores `items` in order, as fast as the server takes them.
-    pub fn fill(&self, data: &Data, items: Range<u32>) -> Result<()> {
+    pub fn fill(&self, data: &Data, items: impl Iterator<Item = u32>) -> Result<()> {
         let mut stream = self.endpoint.connect()?;
         let mut output = Vec::new();
         for item in items {
@@ -117,6 +116,20 @@ impl Server {
         stream.write_all(&output)?;
         // The answer shows that every set before it has been carried out.
         stats(stream).map(drop)
+    }
+
+    /// Overwrites items at random until resident memory stops growing, as a server that has run
+    /// for a while would have. Until then a log-structured store pays for page faults, but not yet
+    /// for cleaning, and a row's figure would depend on the rows before it.
+    pub fn age(&self, setup: &Setup, seed: u64) -> Result<()> {
+        let mut sets = Requests::new(Traffic::sets(Keys::Uniform(setup.items)), !seed);
+        loop {
+            let before = self.resident_bytes()?;
+            self.fill(&setup.data, (0..setup.items / 4).map(|_| sets.draw().item))?;
+            if self.resident_bytes()? < before * 1.01 {
+                return self.settle();
+            }
+        }
     }
 
     /// The numbers in `stats`.

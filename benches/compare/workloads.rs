@@ -197,6 +197,8 @@ impl List {
     }
 
     fn scale(&mut self) {
+        let setup = Setup { items: 100_000, ..USUAL };
+        self.add("scale/filling", setup, Traffic::sets(Keys::From(setup.items)), NO_SLOWER);
         let setup = Setup { data: USUAL.data.lasting(1), ..USUAL };
         self.add("scale/mass expiry", setup, Traffic::sets(Keys::From(setup.items)), NO_SLOWER);
         let setup = Setup { megabytes: 3072, items: 10_000_000, ..USUAL };
