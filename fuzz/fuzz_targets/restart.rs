@@ -77,6 +77,8 @@ fn contents(host: &mut Host) -> Vec<u8> {
     assert!(gets.windows(2).all(|pair| pair[0] != pair[1]), "a key is listed twice");
     let mut items = Vec::new();
     for get in gets {
+        // The first to ask for a stale item wins it, and is answered unlike all who follow.
+        host.ask(&[get, b"\r\n"].concat());
         let item = host.ask(&[get, b" k v f t c\r\n"].concat());
         assert!(item.starts_with(b"VA "), "a listed key misses: {}", get.escape_ascii());
         items.extend_from_slice(&item);
