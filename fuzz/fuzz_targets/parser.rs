@@ -10,6 +10,8 @@ use lapsed::{MIB, Protocols};
 const STRANGER_BYTES: usize = 4096;
 /// A long stream goes in about this many pieces, and a shorter one also byte by byte.
 const PIECES: usize = 256;
+/// A run of line ends is millions of requests, which would only fill the fuzzer's memory.
+const MOST_REQUESTS: usize = 2000;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [settings, splits, ref input @ ..] = *input else { return };
@@ -57,7 +59,8 @@ impl<'a> Reader<'a> {
             let mut held = &self.stream[consumed..arrived];
             while let Some(request) = self.parser.next(&mut held) {
                 requests.push(request);
-                if matches!(request.command, Command::Invalid(failure) if failure.is_fatal()) {
+                let is_fatal = matches!(request.command, Command::Invalid(it) if it.is_fatal());
+                if is_fatal || requests.len() == MOST_REQUESTS {
                     return requests;
                 }
                 assert!(arrived - held.len() > consumed, "{request:?} came from no bytes");
