@@ -1,4 +1,9 @@
 //! A memcached replacement with exact expiry.
+//!
+//! A [`Server`] is the whole cache, as synchronous code with no I/O of its own. It takes a
+//! [`Config`], a [`Clock`] and a [`Net`], and each [`turn`](Server::turn) does a bounded amount of
+//! work. [`runtime`] has the real clock and network. The simulator gives the same server virtual
+//! ones, so that one seed replays a whole run.
 
 pub mod cli;
 mod command;
