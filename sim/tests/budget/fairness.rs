@@ -151,7 +151,8 @@ fn a_storm_of_connections_is_accepted_in_slices() {
     while accepted < storm.len() {
         ask_within_patience(&mut rig, &bystander, || {
             let now = storm.iter().filter(|client| client.is_accepted()).count();
-            assert!(now == storm.len() || (1..=100).contains(&(now - accepted)));
+            assert!(now - accepted <= 100, "one turn accepted {}", now - accepted);
+            assert!(now > accepted || now == storm.len(), "a turn accepted none");
             accepted = now;
         });
     }
