@@ -1,11 +1,13 @@
 //! The meta protocol.
 
+use std::ops::RangeInclusive;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Pattern;
 use super::text::{self, Line};
-use crate::model::{Outcome, SECOND, Status};
+use crate::model::{Item, Moment, Outcome, SECOND, Status};
 use crate::request::{Key, Request, Verb};
 
 /// Follows each quiet command. An error carries no opaque, so nothing else tells whose it is.
@@ -30,6 +32,7 @@ pub(super) fn spell(request: &Request) -> Vec<u8> {
         Verb::Increment => ("ma", request.unusual.then_some('+')),
         Verb::Decrement => ("ma", Some(if request.unusual { '-' } else { 'D' })),
         Verb::Delete => ("md", None),
+        Verb::GetAttributes => ("me", None),
         verb => unreachable!("meta has no {verb:?}"),
     };
     let (key, is_base64) = spell_key(request, &request.keys[0]);
@@ -63,6 +66,9 @@ pub(super) fn spell(request: &Request) -> Vec<u8> {
 }
 
 pub(super) fn predict(request: &Request, key: &Key, outcome: &Outcome) -> Pattern {
+    if request.verb == Verb::GetAttributes {
+        return predict_debug(request, key, outcome);
+    }
     let is_get = request.verb == Verb::Get;
     let item = outcome.item();
     let is_held_by_client =
@@ -96,14 +102,7 @@ pub(super) fn predict(request: &Request, key: &Key, outcome: &Outcome) -> Patter
             (b'f', Some(item)) => reply.text(" f").text(item.flags),
             (b'h', Some(item)) => reply.text(" h").text(u8::from(item.fetched)),
             (b't', Some(item)) => reply.text(" t").time_left(item.deadline, outcome.now, "-1"),
-            (b'l', Some(item)) => {
-                let [now, then] =
-                    [outcome.now.uptime, item.used_at].map(|it| it.div_euclid(SECOND));
-                let unused = (now - then).max(0) as u64;
-                // A restart file keeps it in 32 bits.
-                let kept = if item.blur > 0 { unused.min(u32::MAX.into()) } else { unused };
-                reply.text(" l").number(kept.saturating_sub(item.blur)..=unused + item.blur)
-            }
+            (b'l', Some(item)) => reply.text(" l").number(seconds_unused(item, outcome.now)),
             _ => reply,
         };
     }
@@ -113,4 +112,21 @@ pub(super) fn predict(request: &Request, key: &Key, outcome: &Outcome) -> Patter
         reply = marks.fold(reply, |reply, (_, mark)| reply.text(mark));
     }
     reply
+}
+
+fn predict_debug(request: &Request, key: &Key, outcome: &Outcome) -> Pattern {
+    let Some(item) = outcome.item() else { return Pattern::of("EN") };
+    let reply = Pattern::of("ME ").bytes(&spell_key(request, key).0);
+    let reply = reply.text(" exp=").time_left(item.deadline, outcome.now, "-1");
+    let reply = reply.text(" la=").number(seconds_unused(item, outcome.now));
+    let reply = reply.text(" cas=").token(outcome.tokens());
+    reply.text(if item.fetched { " fetch=yes" } else { " fetch=no" }).rest_of_line()
+}
+
+fn seconds_unused(item: &Item, now: Moment) -> RangeInclusive<u64> {
+    let [now, then] = [now.uptime, item.used_at].map(|millis| millis.div_euclid(SECOND));
+    let unused = (now - then).max(0) as u64;
+    // A restart file keeps it in 32 bits.
+    let kept = if item.blur > 0 { unused.min(u32::MAX.into()) } else { unused };
+    kept.saturating_sub(item.blur)..=unused + item.blur
 }

@@ -56,8 +56,9 @@ impl Workload<'_> {
     /// verb, it is a get.
     pub fn request(&mut self, verb: Verb, key: &Rc<Key>) -> Request {
         let mut request = self.plain(verb, key);
-        let in_meta = verb.stores() || verb.counts() || matches!(verb, Verb::Get | Verb::Delete);
-        let in_binary = in_meta || matches!(verb, Verb::Touch | Verb::FlushAll);
+        let in_all = verb.stores() || verb.counts() || matches!(verb, Verb::Get | Verb::Delete);
+        let in_meta = in_all || verb == Verb::GetAttributes;
+        let in_binary = in_all || matches!(verb, Verb::Touch | Verb::FlushAll);
         request.dialect = match (verb, request.dialect) {
             (_, Dialect::Binary) if in_binary => Dialect::Binary,
             (Verb::FlushAll | Verb::FlushPrefix(_) | Verb::Dump(_), Dialect::Meta) => Dialect::Text,

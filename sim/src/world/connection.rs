@@ -233,7 +233,7 @@ impl Connection {
         let (id, request) = (self.id, &ticket.request);
         journal.requests += 1;
         journal.say(|| {
-            let shown: Vec<_> = frames.iter().take(8).map(ToString::to_string).collect();
+            let shown: Vec<_> = frames.iter().map(ToString::to_string).collect();
             format!("  client {id}: {}\n    {}", wire::describe(request), shown.join(" | "))
         });
         if request.verb == Verb::Verbatim {

@@ -8,7 +8,7 @@ mod steps;
 
 use std::time::Duration;
 
-use lapsed::{Clock, Config, ListenerId, Logins, Server, Signal, UnixTime};
+use lapsed::{Clock, Config, ListenerId, Logins, MIB, Server, Signal, UnixTime};
 
 use crate::dice::Dice;
 use crate::failure::{Checked, Rule};
@@ -31,13 +31,16 @@ const MOST_DRAIN_MILLIS: i64 = 5 * SECOND;
 /// How many readings of the clock a request may wait through. The oracle tries each of them.
 const MOST_READINGS_WAITED: usize = 3;
 
+/// What the promise on memory leaves for buffers, besides a tenth of `-m`.
+const BUFFER_ALLOWANCE: usize = 24 * MIB;
+
 /// One run of the server's binary.
 struct Process {
     server: Server<VirtualClock, VirtualNet>,
     clock: VirtualClock,
     net: VirtualNet,
     closings: Closings,
-    /// The most that the store may hold: the highest `-m` that this process has had.
+    /// The most that the store may hold: `-m`, or more just after that was lowered.
     memory_ceiling: usize,
     is_stopping: bool,
 }
@@ -249,10 +252,9 @@ impl<'a> World<'a> {
     /// Has the server walk its store, and checks its memory against the limits.
     fn audit(&mut self) -> Checked {
         let audit = self.process.server.audit().map_err(|flaw| Rule::Integrity.broken(flaw))?;
-        let fits = audit.store_bytes <= self.process.memory_ceiling
-            && audit.buffer_bytes <= audit.buffer_ceiling;
-        Rule::Integrity.require(fits, || {
-            format!("with a limit of {} bytes: {audit:?}", self.process.memory_ceiling)
-        })
+        let limit = self.process.memory_ceiling;
+        let fits = audit.store_bytes <= limit
+            && audit.buffer_bytes <= audit.buffer_ceiling.min(limit / 10 + BUFFER_ALLOWANCE);
+        Rule::Integrity.require(fits, || format!("with a limit of {limit} bytes: {audit:?}"))
     }
 }

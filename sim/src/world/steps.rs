@@ -102,9 +102,17 @@ impl World<'_> {
     /// Sends a few requests of the scenario's mix.
     fn pipeline(&mut self) -> Sender {
         let sender = self.sender();
-        for _ in 0..self.dice.scale(7) {
+        for _ in 0..self.dice.scale(5) {
             let request = self.workload(sender.is_binary).any();
+            let (verb, key) = (request.verb, request.keys.last().cloned());
             self.send(sender.place, request);
+            // The same again finds what the first has only begun, such as a flush.
+            if let Some(key) = key.filter(|_| self.dice.percent(25)) {
+                for verb in [verb, Verb::Get] {
+                    let request = self.workload(sender.is_binary).request(verb, &key);
+                    self.send(sender.place, request);
+                }
+            }
         }
         sender
     }
