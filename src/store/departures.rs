@@ -72,6 +72,11 @@ pub struct Departures {
     touched_bytes: usize,
 }
 
+#[inline]
+fn is_about(entry: u64, hash: u64) -> bool {
+    (entry ^ hash << FINGERPRINT_SHIFT) >> FINGERPRINT_SHIFT == 0
+}
+
 impl Departures {
     pub fn new(bytes: usize) -> Self {
         let bytes = bytes / size_of::<Bucket>() * size_of::<Bucket>();
@@ -108,9 +113,17 @@ impl Departures {
     pub fn record(&mut self, hash: u64, cause: Cause, when: Instant, round: u64) {
         let index = self.bucket_index(hash);
         let bucket = &mut bytemuck::cast_slice_mut::<u8, Bucket>(&mut self.pages)[index];
-        // Older entries for the key stay behind this one, and are forgotten before it is.
+        // A key's older entries go first, or one that leaves often would wipe out its neighbours'.
+        // No key is evicted often, so eviction spares itself the search.
+        let is_eviction = matches!(cause, Cause::EvictedOnProbation | Cause::EvictedFromMain);
+        let mut pushed = 0;
         let mut push = |code: u64, payload: u64| {
-            bucket.copy_within(..7, 1);
+            let is_older = |&at: &usize| is_about(bucket[at], hash);
+            match if is_eviction { None } else { (pushed..7).find(is_older) } {
+                Some(older) => bucket.copy_within(..older, 1),
+                None => bucket.copy_within(..7, 1),
+            }
+            pushed += 1;
             bucket[0] = hash << FINGERPRINT_SHIFT | code << CAUSE_SHIFT | payload;
         };
         let code = match cause {
@@ -133,9 +146,7 @@ impl Departures {
             return None;
         }
         let bucket = &bytemuck::cast_slice::<u8, Bucket>(&self.pages)[self.bucket_index(hash)];
-        let at = bucket
-            .iter()
-            .position(|entry| (entry ^ hash << FINGERPRINT_SHIFT) >> FINGERPRINT_SHIFT == 0)?;
+        let at = bucket.iter().position(|&entry| is_about(entry, hash))?;
         let entry = bucket[at];
         let cause = match entry >> CAUSE_SHIFT & 0xf {
             DEAD_ON_ARRIVAL_CODE => {
