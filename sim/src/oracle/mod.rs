@@ -23,7 +23,7 @@ const MOST_RACING: usize = 5;
 /// How many checked operations of each key are kept for a failure's timeline.
 const TIMELINE_LENGTH: usize = 6;
 /// With no more keys than this, the server has no reason to forget why one left.
-const FEW_KEYS: usize = 64;
+const FEW_KEYS: usize = 12;
 
 /// A turn of the server's loop, and which reading of the clock it had.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
