@@ -1,7 +1,7 @@
 //! Going through all the items: a little at a time for a client, or at once for a restart file.
 
 use super::log::{Attributes, Chunks, Header, Kind, Location, Queue, SegmentId};
-use super::{Store, cost};
+use super::{Store, cost, index};
 
 /// A live item, seen without being touched.
 pub struct Listed<'a> {
@@ -58,7 +58,7 @@ impl Store {
             found.push((location, hash))
         });
         found.sort_unstable_by_key(|&(_, hash)| hash);
-        self.work += cost::SEGMENT + found.len() * 8 * cost::KEY_HASHED;
+        self.work += cost::SEGMENT + (index::GROUP_SLOTS + found.len()) * cost::KEY_FETCHED;
 
         for same_hash in found.chunk_by(|a, b| a.1 == b.1) {
             let live = same_hash

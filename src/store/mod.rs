@@ -47,6 +47,8 @@ mod cost {
     pub const SEGMENT: usize = 500;
     pub const RECORD_READ: usize = 4;
     pub const KEY_HASHED: usize = 15;
+    /// Far from the last one read.
+    pub const KEY_FETCHED: usize = 40;
     pub const ITEM_MOVED_OR_DROPPED: usize = 25;
     pub const BYTES_COPIED_PER_UNIT: usize = 8;
 }
@@ -128,8 +130,8 @@ impl Hashing {
 
 impl Keys for (&Log, &Hashing) {
     #[inline]
-    fn prefetch(&self, location: Location) {
-        self.0.prefetch(location, 2);
+    fn load(&self, location: Location) -> u8 {
+        self.0.load_key(location)
     }
 
     #[inline]
@@ -384,7 +386,7 @@ impl Store {
             }
             None => {
                 self.index.insert(key.hash, new.location);
-                if self.index.needs_work() {
+                if self.index.is_due_a_step() {
                     self.resize_index_step();
                 }
             }

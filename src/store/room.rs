@@ -144,11 +144,11 @@ impl Store {
         let totals = self.log.totals();
         let item_bytes = totals.bytes.div_ceil(totals.items.max(1)) + index::BYTES_PER_ITEM;
         let affordable = self.limits.memory_bytes / 100 * 98 / item_bytes;
-        let growing = self.index.needs_work();
+        let growing = self.index.is_crowded();
         let planned = |len: usize| if growing { affordable.clamp(len, 2 * len) } else { len };
         let before = self.index.resident_bytes();
         let moved = self.index.resize_step(planned, &(&self.log, &self.hashing));
-        self.work += cost::SEGMENT + moved * cost::KEY_HASHED;
+        self.work += cost::SEGMENT + moved * cost::KEY_FETCHED;
         self.log.has_grown |= self.index.resident_bytes() / self.log.segment_bytes()
             > before / self.log.segment_bytes();
     }

@@ -2,6 +2,8 @@
 //!
 //! Each reads the segment first and acts afterwards, so that the cache misses in the index overlap.
 
+use std::hint::black_box;
+
 use super::log::{Attributes, Header, Item, Kind, Location, Outlook, Placement, Queue, SegmentId};
 use super::{Cause, Store, cost};
 use crate::time::Deadline;
@@ -99,8 +101,8 @@ impl Store {
         mut select: impl FnMut(&Self, Location, Header) -> bool,
         mut settle: impl FnMut(&mut Self, u64, &Item),
     ) {
-        /// How many records ahead the second pass asks for the index's lines.
-        const LOOKAHEAD: usize = 12;
+        /// How many records have their lines of the index loaded together.
+        const BATCH: usize = 32;
 
         self.log.hold(id);
         let mut walked = std::mem::take(&mut self.walked);
@@ -116,14 +118,12 @@ impl Store {
         self.work +=
             cost::SEGMENT + segment.items as usize * per_item + walked.len() * cost::KEY_HASHED;
 
-        let prefetch = |store: &Self, &(_, hash): &(Location, u64)| {
-            store.index.prefetch(hash);
-            store.departures.prefetch(hash);
-        };
-        walked.iter().take(LOOKAHEAD).for_each(|record| prefetch(self, record));
         for (at, &(location, hash)) in walked.iter().enumerate() {
-            if let Some(record) = walked.get(at + LOOKAHEAD) {
-                prefetch(self, record);
+            if at % BATCH == 0 {
+                black_box(walked[at..].iter().take(BATCH).fold(0, |sum, &(_, hash)| {
+                    self.departures.prefetch(hash);
+                    sum ^ self.index.load(hash)
+                }));
             }
             let header = self.log.header(location);
             if header.kind() != Kind::Piece {

@@ -1,13 +1,18 @@
 //! From a key's hash to its item's location, in about 8 bytes an item.
 //!
-//! The index resizes by any factor, a few buckets at a time. Both tables are in hash order, so
+//! The index resizes by any factor, a group of buckets at a time. Both tables are in hash order, so
 //! the new one is touched only as fast as the old one is given back.
 
 mod table;
 
-use std::ops::RangeInclusive;
+#[cfg(test)]
+mod tests;
 
-use table::{BUCKET_BYTES, SLOTS, Table};
+use std::hint::black_box;
+use std::ops::{Range, RangeInclusive};
+
+use arrayvec::ArrayVec;
+use table::{BUCKET_BYTES, GROUP_BUCKETS, SLOTS, Table};
 
 use super::log::Location;
 use crate::pages::HUGE_PAGE_BYTES;
@@ -15,17 +20,20 @@ use crate::pages::HUGE_PAGE_BYTES;
 /// What one item costs here at the usual load, rounded up.
 pub const BYTES_PER_ITEM: usize = 8;
 
-const FEWEST_BUCKETS: usize = 64;
+/// The most entries that a group holds, and so about the most in a step of a resize or a listing.
+pub const GROUP_SLOTS: usize = GROUP_BUCKETS * SLOTS;
+
 const USUAL_LOAD_PERCENT: usize = 82;
-const HIGHEST_LOAD_PERCENT: usize = 88;
-/// Buckets in one step of a resize or a listing.
-const STEP_BUCKETS: usize = 8;
+const HIGHEST_LOAD_PERCENT: usize = 85;
+/// Spreads a resize thinly, while the inserts during it add only a percent to the load.
+const INSERTS_PER_STEP: usize = 8;
 /// A huge page, so that giving back part of the old table never splits one.
 const RELEASE_BUCKETS: usize = HUGE_PAGE_BYTES / BUCKET_BYTES;
 
 /// Tells the hash of the key at a location, since slots hold too little of it.
 pub trait Keys {
-    fn prefetch(&self, location: Location);
+    /// Reads some of the key, to have it loaded.
+    fn load(&self, location: Location) -> u8;
     fn hash_at(&self, location: Location) -> u64;
 }
 
@@ -33,6 +41,7 @@ pub struct Index {
     table: Table,
     resize: Option<Resize>,
     len: usize,
+    inserts: usize,
 }
 
 /// A table on its way out.
@@ -45,7 +54,7 @@ struct Resize {
 
 impl Default for Index {
     fn default() -> Self {
-        Self { table: Table::new(FEWEST_BUCKETS), resize: None, len: 0 }
+        Self { table: Table::new(GROUP_BUCKETS), resize: None, len: 0, inserts: 0 }
     }
 }
 
@@ -85,16 +94,22 @@ impl Index {
         self.table_for(hash).prefetch(hash);
     }
 
+    #[inline(always)]
+    pub fn load(&self, hash: u64) -> u8 {
+        self.table_for(hash).load(hash)
+    }
+
     /// Offers each location that may hold a key with this hash, until one is taken.
     #[inline(always)]
     pub fn find<T>(&self, hash: u64, offer: impl FnMut(Location) -> Option<T>) -> Option<T> {
         self.table_for(hash).find(hash, offer)
     }
 
-    /// While [`needs_work`](Self::needs_work), each insert must be matched by a step of a resize.
+    /// A step of a resize must follow, if [`is_due_a_step`](Self::is_due_a_step).
     #[inline]
     pub fn insert(&mut self, hash: u64, location: Location) {
         self.len += 1;
+        self.inserts += 1;
         self.table_for_mut(hash).insert(hash, location);
     }
 
@@ -114,13 +129,19 @@ impl Index {
     }
 
     #[inline]
-    pub fn needs_work(&self) -> bool {
-        self.is_resizing() || self.len * 100 > self.table.homes() * SLOTS * HIGHEST_LOAD_PERCENT
+    pub fn is_crowded(&self) -> bool {
+        self.len * 100 > self.table.homes() * SLOTS * HIGHEST_LOAD_PERCENT
     }
 
-    /// Whether a smaller table is possible, and this one's load is under `percent`.
+    #[inline]
+    pub fn is_due_a_step(&self) -> bool {
+        (self.is_resizing() || self.is_crowded() || self.table.is_worn())
+            && self.inserts.is_multiple_of(INSERTS_PER_STEP)
+    }
+
+    /// Whether a smaller table would do, with a load of no more than `percent`.
     pub fn is_sparser_than(&self, percent: usize) -> bool {
-        self.table.homes() > FEWEST_BUCKETS && self.len * 100 < self.table.homes() * SLOTS * percent
+        homes_for(self.len, percent) < self.table.homes()
     }
 
     /// Moves some entries to a new table, and returns how many. If no resize is under way, it
@@ -132,23 +153,18 @@ impl Index {
     ) -> usize {
         let resize = self.resize.get_or_insert_with(|| {
             // No less than a quarter, so that inserts during the resize cannot fill the new table.
-            let wanted = planned_len(self.len) * 100 / (SLOTS * USUAL_LOAD_PERCENT);
-            let homes = wanted.max(self.table.homes() / 4).max(FEWEST_BUCKETS);
+            let quarter = (self.table.homes() / 4).next_multiple_of(GROUP_BUCKETS);
+            let homes = homes_for(planned_len(self.len), USUAL_LOAD_PERCENT).max(quarter);
             Resize {
                 old: std::mem::replace(&mut self.table, Table::new(homes)),
                 next_bucket: 0,
                 frontier: 0,
             }
         });
-        let start = resize.next_bucket;
-        let end = resize.old.end_of_run(start + STEP_BUCKETS - 1);
-        // This step's keys were asked for by the step before, apart from those of a long run.
-        let ahead = if start == 0 { start } else { start + STEP_BUCKETS };
-        let ahead = ahead..(end + STEP_BUCKETS).min(2 * resize.old.homes());
-        resize.old.locations(ahead).for_each(|location| keys.prefetch(location));
+        let Range { start, end } = resize.old.run_from(resize.next_bucket);
         let mut moved = 0;
-        resize.old.locations(start..end).for_each(|location| {
-            self.table.insert(keys.hash_at(location), location);
+        for_each_entry(&resize.old, start..end, keys, |hash, location| {
+            self.table.insert(hash, location);
             moved += 1;
         });
 
@@ -173,23 +189,41 @@ impl Index {
     ) -> u64 {
         let (first, mut last) = hashes.into_inner();
         let table = self.table_for(first);
-        last = last.min(table.last_hash_before(table.home(first) + STEP_BUCKETS));
+        let buckets = table.run_from(table.home(first) / GROUP_BUCKETS * GROUP_BUCKETS);
+        last = last.min(table.last_hash_before(buckets.end));
         if let Some(resize) = self.resize.as_ref().filter(|resize| first < resize.frontier) {
             last = last.min(resize.frontier - 1);
         }
-        let buckets = table.home(first)..table.end_of_run(table.home(last));
-        table.locations(buckets.clone()).for_each(|location| keys.prefetch(location));
-        for location in table.locations(buckets) {
-            let hash = keys.hash_at(location);
+        for_each_entry(table, buckets, keys, |hash, location| {
             if (first..=last).contains(&hash) {
                 visit(hash, location);
             }
-        }
+        });
         last
     }
 
     /// How many calls of [`scan`](Self::scan) would cover all hashes.
     pub fn scan_steps(&self) -> usize {
-        self.table.homes() / STEP_BUCKETS
+        self.table.homes() / GROUP_BUCKETS
+    }
+}
+
+fn homes_for(len: usize, load_percent: usize) -> usize {
+    (len * 100).div_ceil(GROUP_SLOTS * load_percent).max(1) * GROUP_BUCKETS
+}
+
+/// Visits the entries in some whole groups, with their hashes.
+fn for_each_entry(
+    table: &Table,
+    buckets: Range<usize>,
+    keys: &impl Keys,
+    mut visit: impl FnMut(u64, Location),
+) {
+    for group in buckets.step_by(GROUP_BUCKETS) {
+        let locations: ArrayVec<_, GROUP_SLOTS> =
+            table.locations(group..group + GROUP_BUCKETS).collect();
+        // A tight loop of its own, so that the cache misses overlap.
+        black_box(locations.iter().fold(0, |sum, &location| sum ^ keys.load(location)));
+        locations.iter().for_each(|&location| visit(keys.hash_at(location), location));
     }
 }

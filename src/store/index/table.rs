@@ -1,4 +1,10 @@
-//! A hash table of one size: cache-line buckets, probed in a line.
+//! A hash table of one size: cache-line buckets, in groups.
+//!
+//! A key tries the buckets of its group in an order of its own, and only then the next group.
+//! Probing in a line would do for a table that only fills. But an entry stays where it landed when
+//! others leave, so in a cache that turns over, the lines grow until a miss reads many buckets.
+
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -6,6 +12,7 @@ use crate::pages::{Pages, prefetch};
 use crate::store::log::Location;
 
 pub const SLOTS: usize = 10;
+pub const GROUP_BUCKETS: usize = 64;
 pub const BUCKET_BYTES: usize = size_of::<Bucket>();
 
 /// Ten slots of a tag and a 40-bit location. Tag 0 is an empty slot.
@@ -14,7 +21,7 @@ pub const BUCKET_BYTES: usize = size_of::<Bucket>();
 struct Bucket {
     tags: [u8; SLOTS],
     high: [u8; SLOTS],
-    /// Eight 4-bit counts of the entries that found this bucket full and lie further on. A hash
+    /// Eight 4-bit counts of the entries that found this bucket full and went on. A hash
     /// picks one, so a search for an absent key seldom needs a second bucket.
     passed: u32,
     low: [u32; SLOTS],
@@ -28,6 +35,14 @@ fn tag_of(hash: u64) -> u8 {
 #[inline]
 fn count_shift(hash: u64) -> u32 {
     (hash >> 8 & 7) as u32 * 4
+}
+
+/// The bucket that a hash tries after `tried` others. An odd stride reaches all of a group.
+#[inline(always)]
+fn bucket_to_try(home: usize, hash: u64, tried: usize) -> usize {
+    let stride = (hash >> 11) as usize % GROUP_BUCKETS | 1;
+    (home / GROUP_BUCKETS + tried / GROUP_BUCKETS) * GROUP_BUCKETS
+        + (home + tried * stride) % GROUP_BUCKETS
 }
 
 impl Bucket {
@@ -56,12 +71,20 @@ impl Bucket {
         self.passed >> count_shift(hash) & 0xf
     }
 
-    /// A count that reaches 15 has lost track, and stays there until the next resize.
+    /// A count that reaches 15 has lost track, and stays there. Returns whether it just did.
     #[inline]
-    fn count_passing(&mut self, hash: u64, change: i32) {
-        if self.passed_count(hash) != 0xf {
-            self.passed = self.passed.wrapping_add_signed(change << count_shift(hash));
+    fn count_passing(&mut self, hash: u64, change: i32) -> bool {
+        if self.passed_count(hash) == 0xf {
+            return false;
         }
+        self.passed = self.passed.wrapping_add_signed(change << count_shift(hash));
+        self.passed_count(hash) == 0xf
+    }
+
+    /// The lowest bit of each count that is not 0.
+    fn passed_at_all(&self) -> u32 {
+        let pairs = self.passed | self.passed >> 2;
+        (pairs | pairs >> 1) & 0x1111_1111
     }
 }
 
@@ -82,12 +105,13 @@ impl Iterator for Slots {
     }
 }
 
-/// Buckets are in the order of their hashes, which lets a resize or a listing work through the
+/// Groups are in the order of their hashes, which lets a resize or a listing work through the
 /// table from one end to the other.
 pub struct Table {
     pages: Pages,
-    /// The buckets that a hash can start at.
+    /// The buckets that a hash can start at, in whole groups.
     homes: usize,
+    lost_counts: usize,
 }
 
 impl Table {
@@ -97,11 +121,17 @@ impl Table {
         let bytes = homes * BUCKET_BYTES;
         let pages = Pages::new(2 * bytes);
         pages.prefer_huge(bytes);
-        Self { pages, homes }
+        Self { pages, homes, lost_counts: 0 }
     }
 
     pub fn homes(&self) -> usize {
         self.homes
+    }
+
+    /// Whether so many counts have lost track that a new table would be quicker.
+    #[inline]
+    pub fn is_worn(&self) -> bool {
+        self.lost_counts > self.homes / 8
     }
 
     #[inline]
@@ -127,30 +157,40 @@ impl Table {
     /// Two buckets, since a full table sends many entries on to the next.
     #[inline]
     pub fn prefetch(&self, hash: u64) {
-        let home = self.pages.as_ptr().wrapping_add(self.home(hash) * BUCKET_BYTES);
-        prefetch(home);
-        prefetch(home.wrapping_add(BUCKET_BYTES));
+        let home = self.home(hash);
+        for bucket in [home, bucket_to_try(home, hash, 1)] {
+            prefetch(self.pages.as_ptr().wrapping_add(bucket * BUCKET_BYTES));
+        }
     }
 
-    /// Offers each entry that may have this hash, with its bucket and slot, until one is taken.
+    /// Like [`prefetch`](Self::prefetch), with loads that the processor may not drop.
+    #[inline(always)]
+    pub fn load(&self, hash: u64) -> u8 {
+        let home = self.home(hash);
+        self.bucket(home).tags[0] ^ self.bucket(bucket_to_try(home, hash, 1)).tags[0]
+    }
+
+    /// Offers each entry that may have this hash, until one is taken. With it come the number of
+    /// buckets tried before its own, and its slot.
     #[inline(always)]
     fn probe<T>(
         &self,
         hash: u64,
         mut offer: impl FnMut(Location, usize, usize) -> Option<T>,
     ) -> Option<T> {
-        let mut at = self.home(hash);
+        let home = self.home(hash);
+        let (mut bucket, mut tried) = (self.bucket(home), 0);
         loop {
-            let bucket = self.bucket(at);
             for slot in bucket.matching(tag_of(hash)) {
-                if let Some(taken) = offer(bucket.location(slot), at, slot) {
+                if let Some(taken) = offer(bucket.location(slot), tried, slot) {
                     return Some(taken);
                 }
             }
             if bucket.passed_count(hash) == 0 {
                 return None;
             }
-            at += 1;
+            tried += 1;
+            bucket = self.bucket(bucket_to_try(home, hash, tried));
         }
     }
 
@@ -165,48 +205,51 @@ impl Table {
 
     #[inline]
     fn slot_of(&self, hash: u64, location: Location) -> (usize, usize) {
-        self.probe(hash, |found, bucket, slot| (found == location).then_some((bucket, slot)))
+        self.probe(hash, |found, tried, slot| (found == location).then_some((tried, slot)))
             .expect("every item in the log is in the index")
     }
 
     #[inline]
     pub fn insert(&mut self, hash: u64, location: Location) {
-        for at in self.home(hash).. {
-            let bucket = self.bucket_mut(at);
+        let home = self.home(hash);
+        for tried in 0.. {
+            let bucket = self.bucket_mut(bucket_to_try(home, hash, tried));
             if let Some(slot) = bucket.matching(0).next() {
                 bucket.tags[slot] = tag_of(hash);
                 return bucket.set_location(slot, location);
             }
-            bucket.count_passing(hash, 1);
+            self.lost_counts += usize::from(bucket.count_passing(hash, 1));
         }
     }
 
     #[inline]
     pub fn relocate(&mut self, hash: u64, from: Location, to: Location) {
-        let (bucket, slot) = self.slot_of(hash, from);
-        self.bucket_mut(bucket).set_location(slot, to);
+        let (tried, slot) = self.slot_of(hash, from);
+        self.bucket_mut(bucket_to_try(self.home(hash), hash, tried)).set_location(slot, to);
     }
 
     #[inline]
     pub fn remove(&mut self, hash: u64, location: Location) {
-        let (bucket, slot) = self.slot_of(hash, location);
-        self.bucket_mut(bucket).tags[slot] = 0;
-        for passed in self.home(hash)..bucket {
-            self.bucket_mut(passed).count_passing(hash, -1);
+        let (home, (tried, slot)) = (self.home(hash), self.slot_of(hash, location));
+        self.bucket_mut(bucket_to_try(home, hash, tried)).tags[slot] = 0;
+        for passed in 0..tried {
+            self.bucket_mut(bucket_to_try(home, hash, passed)).count_passing(hash, -1);
         }
     }
 
-    /// Where the entries end whose homes are at or before `last_home`.
-    pub fn end_of_run(&self, last_home: usize) -> usize {
-        let last = (last_home..).find(|&bucket| self.bucket(bucket).passed == 0);
-        last.expect("nothing passes the last bucket") + 1
+    /// The buckets from the group that begins at `start` to the first group that no entry has left.
+    pub fn run_from(&self, start: usize) -> Range<usize> {
+        // An entry that leaves a group is in one same count of every bucket there.
+        let may_be_left = |group: usize| {
+            let buckets = group..group + GROUP_BUCKETS;
+            buckets.fold(!0, |all, bucket| all & self.bucket(bucket).passed_at_all()) != 0
+        };
+        let last = (start..).step_by(GROUP_BUCKETS).find(|&group| !may_be_left(group));
+        start..last.expect("nothing leaves the last group") + GROUP_BUCKETS
     }
 
     #[inline]
-    pub fn locations(
-        &self,
-        buckets: std::ops::Range<usize>,
-    ) -> impl Iterator<Item = Location> + '_ {
+    pub fn locations(&self, buckets: Range<usize>) -> impl Iterator<Item = Location> + '_ {
         buckets.flat_map(|bucket| {
             let bucket = self.bucket(bucket);
             Slots(bucket.matching(0).0 ^ Slots::ALL).map(|slot| bucket.location(slot))

@@ -1,6 +1,6 @@
 //! The bytes of the log, mapped a chunk at a time as it grows.
 
-use crate::pages::{HUGE_PAGE_BYTES, Pages, prefetch};
+use crate::pages::{HUGE_PAGE_BYTES, Pages};
 
 /// Large enough for huge pages, and a multiple of every segment size.
 const CHUNK_BYTES: usize = 32 << 20;
@@ -46,12 +46,6 @@ impl Arena {
         let bytes = &mut self.chunks[chunk][offset..];
         assert!(bytes.len() >= FIELD_REACH);
         bytes
-    }
-
-    #[inline]
-    pub fn prefetch(&self, location: Location, lines: usize) {
-        let start = self.at(location).as_ptr();
-        (0..lines).for_each(|line| prefetch(start.wrapping_add(line * 64)));
     }
 
     #[inline]

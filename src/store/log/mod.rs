@@ -232,18 +232,19 @@ impl Log {
     /// Reads a byte from each of a record's first three cache lines, to have them loaded.
     #[inline(always)]
     pub fn load(&self, location: Location) -> u8 {
-        self.prefetch(location, 0);
-        let record = self.arena.at(location);
-        record[0] ^ record[64] ^ record[128]
-    }
-
-    #[inline]
-    pub fn prefetch(&self, location: Location, lines: usize) {
-        self.arena.prefetch(location, lines);
         // A segment's entry lies in two lines.
         let segment = self.segments.as_ptr().wrapping_add(self.id_at(location).index());
         prefetch(segment);
         prefetch(segment.wrapping_byte_add(size_of::<Segment>() - 1));
+        let record = self.arena.at(location);
+        record[0] ^ record[64] ^ record[128]
+    }
+
+    /// Like [`load`](Self::load), for the header and a short key.
+    #[inline(always)]
+    pub fn load_key(&self, location: Location) -> u8 {
+        let record = self.arena.at(location);
+        record[0] ^ record[40]
     }
 
     /// Writes an item whose value is `parts`, joined.

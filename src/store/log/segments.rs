@@ -234,39 +234,53 @@ impl Log {
     }
 
     /// Marks a record as garbage.
-    #[inline]
+    #[inline(always)]
     pub(super) fn kill(&mut self, location: Location, len: usize) {
         super::record::set_dead(self.arena.at_mut(location));
-        let id = self.id_at(location);
-        let before = self.garbage_steps(self.segment(id));
-        self.segments[id.index()].live_bytes -= len as u32;
-        let segment = self.segment(id);
-        let after = self.garbage_steps(segment);
-        if segment.state == State::Sealed {
-            if segment.live_bytes == 0 {
-                self.release(id);
-            } else if after != before {
-                self.by_garbage.set(id, Some(after));
-            }
+        let (id, step_shift) = (self.id_at(location), self.segment_shift - GARBAGE_STEPS.ilog2());
+        let segment = &mut self.segments[id.index()];
+        let before = segment.live_bytes;
+        segment.live_bytes -= len as u32;
+        // The last byte's death crosses a step too.
+        let step = |live_bytes: u32| live_bytes.wrapping_sub(1) >> step_shift;
+        if segment.state == State::Sealed && step(before) != step(segment.live_bytes) {
+            self.rank_by_garbage(id);
+        }
+    }
+
+    #[inline(never)]
+    fn rank_by_garbage(&mut self, id: SegmentId) {
+        match self.segment(id) {
+            Segment { live_bytes: 0, .. } => self.release(id),
+            segment => self.by_garbage.set(id, Some(self.garbage_steps(segment))),
         }
     }
 
     /// Widens a segment's range of deadlines to take in one more item's.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_deadline(&mut self, id: SegmentId, deadline: Deadline, item_len: usize) {
         let segment = &mut self.segments[id.index()];
         segment.last_expiry = segment.last_expiry.max(deadline);
-        if deadline < segment.first_expiry {
-            segment.first_expiry = deadline;
-            self.by_first_expiry.set(id, deadline.instant());
-        }
-        match &mut self.heads[segment.queue as usize] {
-            Some(head) if head.id == id => head.outlook.add(deadline, item_len, self.now),
-            _ if deadline < segment.bulk_expiry => {
-                segment.bulk_expiry = deadline;
-                self.by_bulk_expiry.set(id, deadline.instant());
+        let is_bulk_sooner = match &mut self.heads[segment.queue as usize] {
+            Some(head) if head.id == id => {
+                head.outlook.add(deadline, item_len, self.now);
+                false
             }
-            _ => {}
+            _ => deadline < segment.bulk_expiry,
+        };
+        if is_bulk_sooner || deadline < segment.first_expiry {
+            self.expect_sooner(id, deadline, is_bulk_sooner);
+        }
+    }
+
+    #[cold]
+    fn expect_sooner(&mut self, id: SegmentId, deadline: Deadline, in_bulk: bool) {
+        let segment = &mut self.segments[id.index()];
+        segment.first_expiry = segment.first_expiry.min(deadline);
+        self.by_first_expiry.set(id, segment.first_expiry.instant());
+        if in_bulk {
+            segment.bulk_expiry = deadline;
+            self.by_bulk_expiry.set(id, deadline.instant());
         }
     }
 

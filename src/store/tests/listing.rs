@@ -15,7 +15,7 @@ fn list_during(store: &mut Store, stable: usize, mut change: impl FnMut(&mut Sto
     while !cursor.is_done() {
         store.list(&mut cursor, |item| {
             *times_seen.entry(item.key.to_vec()).or_insert(0) += 1;
-            dice.random_bool(0.9)
+            dice.random_bool(0.99)
         });
         change(store);
         met_a_resize |= store.usage().index_is_resizing;
@@ -32,7 +32,7 @@ fn lists_each_key_once_while_the_index_grows() {
     (0..3000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
     let mut fresh = 3000..60_000;
     list_during(&mut store, 3000, |store| {
-        fresh.by_ref().take(13).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+        fresh.by_ref().take(150).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
     });
 }
 
@@ -42,7 +42,7 @@ fn lists_each_key_once_while_the_index_shrinks_and_items_move() {
     (0..60_000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
     let (mut doomed, mut now) = (2000..60_000, Instant(0));
     list_during(&mut store, 2000, |store| {
-        doomed.by_ref().take(200).for_each(|number| store.delete(&key(number)));
+        doomed.by_ref().take(1000).for_each(|number| store.delete(&key(number)));
         store.set(&key(now.0 as usize % 2000), 10, Deadline::NEVER);
         now = now.plus_millis(1);
         store.idle_until(now);
