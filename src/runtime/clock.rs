@@ -1,5 +1,6 @@
 //! The system's clocks.
 
+use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
@@ -18,26 +19,29 @@ const SINCE_BOOT: ClockId = cfg_select! {
 const NANOS_PER_MILLI: i64 = 1_000_000;
 
 /// The real [`Clock`]. On Linux, reading it makes no system call.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct SystemClock {
     /// Whole, so that successive processes agree on where each millisecond begins.
     start_millis: u64,
+    /// Stands for the rest of its millisecond, which spares most readings the wall clock.
+    last: Cell<Option<Now>>,
 }
 
 impl SystemClock {
     /// A clock whose `Instant(0)` is now.
     pub fn start() -> Self {
-        Self { start_millis: read(SINCE_BOOT).as_millis() as u64 }
+        Self { start_millis: read(SINCE_BOOT).as_millis() as u64, last: Cell::new(None) }
+    }
+
+    fn instant(&self, since_boot: Duration) -> Instant {
+        Instant(since_boot.as_millis() as u64 - self.start_millis)
     }
 
     fn round(&self, since_boot: Duration, wall_seconds: i64, wall_nanos: i64) -> Now {
         // The wall clock goes back by as much as rounding down takes off the other.
         let wall_nanos = wall_nanos - i64::from(since_boot.subsec_nanos()) % NANOS_PER_MILLI;
         let wall_millis = (wall_nanos + NANOS_PER_MILLI - 1).div_euclid(NANOS_PER_MILLI);
-        Now {
-            instant: Instant(since_boot.as_millis() as u64 - self.start_millis),
-            unix: UnixTime(wall_seconds * 1000 + wall_millis),
-        }
+        Now { instant: self.instant(since_boot), unix: UnixTime(wall_seconds * 1000 + wall_millis) }
     }
 }
 
@@ -45,8 +49,13 @@ impl Clock for SystemClock {
     fn now(&self) -> Now {
         // In this order, a delay between the readings can shorten a life but not lengthen it.
         let since_boot = read(SINCE_BOOT);
+        if let Some(now) = self.last.get().filter(|last| last.instant == self.instant(since_boot)) {
+            return now;
+        }
         let wall = jiff::Timestamp::now();
-        self.round(since_boot, wall.as_second(), wall.subsec_nanosecond().into())
+        let now = self.round(since_boot, wall.as_second(), wall.subsec_nanosecond().into());
+        self.last.set(Some(now));
+        now
     }
 
     fn boot(&self) -> Option<Boot> {
@@ -73,7 +82,7 @@ mod tests {
 
     #[test]
     fn the_instant_rounds_down_and_the_wall_clock_at_that_instant_rounds_up() {
-        let clock = SystemClock { start_millis: 5000 };
+        let clock = SystemClock { start_millis: 5000, last: Cell::new(None) };
         let since_boot = Duration::from_micros(7_000_400);
         for (wall_nanos, unix) in
             [(0, 100_000), (400_000, 100_000), (400_001, 100_001), (999_999_999, 101_000)]

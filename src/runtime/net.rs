@@ -93,18 +93,15 @@ impl SystemNet {
     }
 
     fn poll(&mut self, timeout: Option<Duration>, events: &mut Vec<Event>) -> io::Result<()> {
-        let mut decrypted = self.tls.as_ref().map(|tls| tls.decrypted.clone()).unwrap_or_default();
-        let timeout = if decrypted.is_empty() { timeout } else { Some(Duration::ZERO) };
-        self.waiter.wait(&mut self.ready, timeout)?;
+        let has_input = self.tls.as_ref().is_some_and(|tls| !tls.decrypted.is_empty());
+        self.waiter
+            .wait(&mut self.ready, if has_input { Some(Duration::ZERO) } else { timeout })?;
 
         let first = events.len();
         let mut handshakes_ready = false;
         for ready in self.ready.iter() {
             match ready.key {
-                ..SIGNALS => {
-                    let has_input = decrypted.remove(&ready.key);
-                    events.push(self.connections[ready.key].event(ready, has_input));
-                }
+                ..SIGNALS => events.push(self.connections[ready.key].event(ready)),
                 SIGNALS => {
                     events.extend(self.signals.as_mut().and_then(Signals::take).map(Event::Signal));
                 }
@@ -113,18 +110,17 @@ impl SystemNet {
             }
         }
         let Some(tls) = &mut self.tls else { return Ok(()) };
-        let mut steps = 0;
+        let before_handshakes = events.len();
         // Nor may thousands of busy clients keep handshakes from their share.
-        if handshakes_ready || events.len() - first == EVENTS_PER_WAIT {
+        if handshakes_ready || before_handshakes - first == EVENTS_PER_WAIT {
             tls.handshakes.wait(&mut tls.ready_handshakes, Some(Duration::ZERO))?;
-            for ready in tls.ready_handshakes.iter() {
-                let has_input = decrypted.remove(&ready.key);
-                events.push(self.connections[ready.key].event(ready, has_input));
-                steps += 1;
-            }
+            let ready = tls.ready_handshakes.iter();
+            events.extend(ready.map(|ready| self.connections[ready.key].event(ready)));
         }
-        tls.rationed = (steps == HANDSHAKES_PER_WAIT).then(Vec::new);
-        events.extend(decrypted.iter().map(|&key| Event::Ready(SocketId(key), Interest::READ)));
+        tls.rationed = (events.len() - before_handshakes == HANDSHAKES_PER_WAIT).then(Vec::new);
+        if has_input {
+            tls.report_decrypted(events, first);
+        }
         Ok(())
     }
 
@@ -276,6 +272,19 @@ impl Tls {
         })
     }
 
+    /// Reports the connections in `decrypted` as readable, with one event each from `first` on.
+    fn report_decrypted(&self, events: &mut Vec<Event>, first: usize) {
+        let mut unreported = self.decrypted.clone();
+        for event in &mut events[first..] {
+            match event {
+                Event::Ready(socket, ready) => ready.read |= unreported.remove(&socket.0),
+                Event::Broken(socket) => _ = unreported.remove(&socket.0),
+                Event::Incoming(_) | Event::Signal(_) => {}
+            }
+        }
+        events.extend(unreported.iter().map(|&key| Event::Ready(SocketId(key), Interest::READ)));
+    }
+
     /// Handshakes begin no faster than they end. So a crowd waits in the kernel's queue, where it
     /// cannot exhaust the buffer budget and be dropped.
     fn may_accept(&mut self, listener: ListenerId) -> bool {
@@ -288,12 +297,12 @@ impl Tls {
 
 impl Connection {
     #[inline]
-    fn event(&self, ready: Readiness, has_input: bool) -> Event {
+    fn event(&self, ready: Readiness) -> Event {
         if ready.broken {
             return Event::Broken(SocketId(ready.key));
         }
         // Room that the server did not ask for is for TLS's own output, which a read sends.
-        let read = ready.read || has_input || (ready.write && !self.wanted.write);
+        let read = ready.read || (ready.write && !self.wanted.write);
         Event::Ready(
             SocketId(ready.key),
             Interest { read, write: ready.write && self.wanted.write },
