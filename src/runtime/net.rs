@@ -20,6 +20,8 @@ use crate::{Accepted, Event, Interest, ListenerId, Net, SocketId};
 const EVENTS_PER_WAIT: usize = 256;
 /// A step of a handshake can cost as much as a hundred requests.
 const HANDSHAKES_PER_WAIT: usize = 2;
+/// A handshake takes two steps, or three if the client must offer another key.
+const WAITS_PER_HANDSHAKE: usize = 3_usize.div_ceil(HANDSHAKES_PER_WAIT);
 
 // A connection's key in the poller is its id. The rest are above any of those.
 const SIGNALS: usize = usize::MAX / 2;
@@ -44,8 +46,10 @@ struct Tls {
     /// any number of them take turns with each other, and not with established clients.
     handshakes: Poller,
     ready_handshakes: Events,
-    /// If the last wait may have left handshakes out, the listeners that have accepted since.
-    rationed: Option<Vec<ListenerId>>,
+    /// How many waits in a row may have left handshakes out.
+    crowded_waits: usize,
+    /// The listeners that have had their one connection while it is crowded.
+    served: BTreeSet<usize>,
     /// Connections that have something to read of which the kernel knows nothing.
     decrypted: BTreeSet<usize>,
 }
@@ -117,7 +121,7 @@ impl SystemNet {
             let ready = tls.ready_handshakes.iter();
             events.extend(ready.map(|ready| self.connections[ready.key].event(ready)));
         }
-        tls.rationed = (events.len() - before_handshakes == HANDSHAKES_PER_WAIT).then(Vec::new);
+        tls.count_steps(events.len() - before_handshakes);
         if has_input {
             tls.report_decrypted(events, first);
         }
@@ -267,7 +271,8 @@ impl Tls {
             scratch: Scratch::new(),
             handshakes,
             ready_handshakes: Events::with_capacity(HANDSHAKES_PER_WAIT),
-            rationed: None,
+            crowded_waits: 0,
+            served: BTreeSet::new(),
             decrypted: BTreeSet::new(),
         })
     }
@@ -288,10 +293,14 @@ impl Tls {
     /// Handshakes begin no faster than they end. So a crowd waits in the kernel's queue, where it
     /// cannot exhaust the buffer budget and be dropped.
     fn may_accept(&mut self, listener: ListenerId) -> bool {
-        let Some(served) = &mut self.rationed else { return true };
-        let is_first = !served.contains(&listener);
-        served.push(listener);
-        is_first
+        self.crowded_waits == 0 || self.served.insert(listener.0)
+    }
+
+    fn count_steps(&mut self, steps: usize) {
+        self.crowded_waits = if steps < HANDSHAKES_PER_WAIT { 0 } else { self.crowded_waits + 1 };
+        if self.crowded_waits.is_multiple_of(WAITS_PER_HANDSHAKE) {
+            self.served.clear();
+        }
     }
 }
 
