@@ -40,7 +40,7 @@ fn count_shift(hash: u64) -> u32 {
 /// The bucket that a hash tries after `tried` others. An odd stride reaches all of a group.
 #[inline(always)]
 fn bucket_to_try(home: usize, hash: u64, tried: usize) -> usize {
-    let stride = (hash >> 11) as usize % GROUP_BUCKETS | 1;
+    let stride = ((hash >> 11) as usize % GROUP_BUCKETS) | 1;
     (home / GROUP_BUCKETS + tried / GROUP_BUCKETS) * GROUP_BUCKETS
         + (home + tried * stride) % GROUP_BUCKETS
 }
