@@ -76,6 +76,15 @@ impl DerefMut for Pages {
     }
 }
 
+/// Gives back the free pages in the middle of the heap, which glibc otherwise keeps for ever.
+pub(crate) fn release_free_heap() {
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
+
 /// Starts loading a cache line, so that the misses of a whole batch overlap.
 #[inline]
 pub(crate) fn prefetch<T>(address: *const T) {

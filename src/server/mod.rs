@@ -65,6 +65,8 @@ pub struct Server<C, N> {
     upkeep_due: Option<Instant>,
     signal: Option<Signal>,
     work: usize,
+    /// What closed connections have left behind since the heap last gave pages back.
+    abandoned_bytes: usize,
 }
 
 /// The memory in use, from a server that found nothing wrong with itself.
@@ -96,6 +98,7 @@ impl<C: Clock, N: Net> Server<C, N> {
             upkeep_due: None,
             signal: None,
             work: 0,
+            abandoned_bytes: 0,
         }
     }
 

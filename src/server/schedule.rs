@@ -184,5 +184,14 @@ impl<C: Clock, N: Net> Server<C, N> {
         *self.connections.count_mut(connection.role) -= 1;
         self.net.close(socket);
         self.work += 4 * cost::SYSTEM_CALL;
+
+        // A crowd of small buffers leaves holes in the heap that large ones cannot use, and the
+        // holes would stay resident outside the budget.
+        self.abandoned_bytes += connection.charged;
+        drop(connection);
+        if self.abandoned_bytes >= MIB {
+            self.abandoned_bytes = 0;
+            crate::pages::release_free_heap();
+        }
     }
 }
