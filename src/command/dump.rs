@@ -18,7 +18,7 @@ impl Cache {
             let facts = facts(item.attributes, item.value_len, self.now);
             let description = Description { key: item.key, facts, size: item.size };
             listed += u64::from(listed < limit && call.reply().listed(format, &description));
-            listed < limit && !call.replies.are_due()
+            listed < limit && !call.replies.is_full()
         });
         if cursor.is_done() || listed == limit {
             return call.done();

@@ -2,13 +2,11 @@
 
 use super::lifetime::Term;
 use super::put::Draft;
+use super::replies::LENT_BYTES;
 use super::{Cache, Call, Flow, Outcome, facts};
 use crate::protocol::{Facts, Failure, Get};
-use crate::store::{Chunks, Entry, Marks, ValueRef};
+use crate::store::{Entry, Marks};
 use crate::time::{Deadline, Exptime};
-
-/// From this length, sending a value from where it lies beats copying it.
-const LENT_BYTES: usize = 16 << 10;
 
 impl Cache {
     #[inline(always)]
@@ -70,13 +68,12 @@ impl Cache {
 
         call.reply().begin_hit(&facts, with_value);
         let stillbirth = term.and_then(Term::stillbirth);
-        if with_value {
-            send_value(
-                call,
-                entry.chunks(),
-                entry.value(),
-                facts.value_len >= LENT_BYTES && stillbirth.is_none(),
-            );
+        if with_value && facts.value_len >= LENT_BYTES && stillbirth.is_none() {
+            call.replies.lend(entry.value(), facts.value_len);
+        } else if with_value {
+            for chunk in entry.chunks() {
+                call.replies.out.bytes(chunk);
+            }
         }
         call.reply().end_hit(with_value);
         self.count_lookup(call, get, true);
@@ -144,16 +141,4 @@ fn retime(entry: &mut Entry<'_>, term: Term) -> Outcome<Deadline> {
         entry.set_deadline(deadline);
     }
     Ok(term.deadline())
-}
-
-#[inline(always)]
-fn send_value(call: &mut Call<'_>, chunks: Chunks<'_>, value: ValueRef, lend: bool) {
-    let replies = &mut *call.replies;
-    if lend {
-        replies.lent = Some((replies.out.len(), value));
-    } else {
-        for chunk in chunks {
-            replies.out.bytes(chunk);
-        }
-    }
 }

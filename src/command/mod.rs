@@ -12,18 +12,20 @@ mod inspect;
 mod lifetime;
 mod login;
 mod put;
+mod replies;
 mod reports;
 
 use std::hint::cold_path;
 use std::net::SocketAddr;
 
 pub use login::{Logins, LoginsError};
+pub(crate) use replies::Replies;
 pub(crate) use reports::Figures;
 
 use crate::config::Config;
-use crate::protocol::{Command, Facts, Failure, Output, Reply, Request};
+use crate::protocol::{Command, Facts, Failure, Get, Reply, Request};
 use crate::stats::Stats;
-use crate::store::{Attributes, Cursor, Key, Marks, Store, ValueRef};
+use crate::store::{Attributes, Cursor, Key, Marks, Store};
 use crate::time::{Instant, Now};
 
 /// What requests cost beyond the store's own count, in its units.
@@ -57,34 +59,6 @@ pub(crate) struct Session {
 impl Session {
     pub fn new(peer: Option<SocketAddr>) -> Self {
         Self { peer, dump: None }
-    }
-}
-
-/// Replies on their way to a socket.
-#[derive(Default)]
-pub(crate) struct Replies {
-    pub out: Output,
-    /// A long value that belongs at this place among the bytes. It still lies in the store, so it
-    /// must be sent or copied before the store is used again.
-    pub lent: Option<(usize, ValueRef)>,
-    /// The longest value that the connection could hold if its socket took nothing.
-    pub room: usize,
-    /// After [`Flow::NeedsRoom`], how much.
-    pub needed_room: usize,
-    /// At this length, the bytes should be sent before more are made.
-    pub full_at: usize,
-}
-
-impl Replies {
-    #[inline]
-    pub fn has_room_for(&mut self, bytes: usize) -> bool {
-        self.needed_room = bytes;
-        bytes <= self.room
-    }
-
-    #[inline]
-    pub fn are_due(&self) -> bool {
-        self.lent.is_some() || self.out.len() >= self.full_at
     }
 }
 
@@ -169,6 +143,13 @@ impl Cache {
     #[inline]
     pub fn work(&self) -> usize {
         self.work + self.store.work()
+    }
+
+    /// Whether every lent value would still lie where it does after this request.
+    #[inline]
+    pub fn spares_lent_values(&self, request: &Request<'_>) -> bool {
+        matches!(request.command, Command::Get(Get { exptime: None, create: None, .. }))
+            && self.store.finds_in_place()
     }
 
     /// `key` is the request's, as it was spelled.

@@ -11,6 +11,7 @@
 use std::collections::VecDeque;
 
 use super::SocketId;
+use super::buffer::Buffer;
 use crate::config::{Limits, MIB};
 use crate::protocol::KEY_LINE_BYTES;
 
@@ -24,6 +25,8 @@ pub(super) const LEAST_BURST_BYTES: usize = 256;
 const BASE_BYTES: usize = 7 * MIB;
 const MEDIUM_RESERVE_BYTES: usize = MIB;
 const SMALL_RESERVE_BYTES: usize = 3 * MIB;
+const MOST_RECYCLED: usize = 16;
+const RECYCLED_BYTES: usize = MIB + SMALL_BYTES;
 
 #[derive(Default)]
 pub(super) struct Budget {
@@ -35,6 +38,9 @@ pub(super) struct Budget {
     /// How many at the front of the line have been counted as kept waiting.
     counted_waiters: usize,
     seat: Option<Seat>,
+    /// The buffers of finished uploads, kept while nobody wants their room, since a new one would
+    /// have to be cleared.
+    recycled: Vec<Buffer>,
     /// Connections that would read ahead if there were room to spare.
     pub hungry: Vec<SocketId>,
 }
@@ -118,6 +124,19 @@ impl Budget {
                 seat.overdraft == 0
             }
         });
+        self.recycled.truncate(self.free() / RECYCLED_BYTES);
+    }
+
+    pub fn recycle(&mut self, buffer: Buffer) {
+        if (SMALL_BYTES..=RECYCLED_BYTES).contains(&buffer.capacity())
+            && self.recycled.len() < MOST_RECYCLED
+        {
+            self.recycled.push(buffer);
+        }
+    }
+
+    pub fn reuse(&mut self) -> Option<Buffer> {
+        self.recycled.pop()
     }
 
     pub fn join_line(&mut self, socket: SocketId, needs: usize, holds: usize) {

@@ -72,6 +72,17 @@ impl Buffer {
         }
     }
 
+    /// Like [`grow_to`](Self::grow_to), in memory that need not be cleared first.
+    pub fn grow_into(&mut self, mut used: Self, capacity: usize) {
+        used.space.truncate(capacity);
+        used.space.shrink_to_fit();
+        (used.start, used.end) = (0, 0);
+        used.grow_to(capacity);
+        used.space[..self.len()].copy_from_slice(self.bytes());
+        used.end = self.len();
+        *self = used;
+    }
+
     pub fn spare(&mut self) -> &mut [u8] {
         &mut self.space[self.end..]
     }

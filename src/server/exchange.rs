@@ -105,7 +105,10 @@ impl<C: Clock, N: Net> Server<C, N> {
             return Ok(Place::Line(more));
         }
         let mut input = take(&mut connection.input);
-        input.grow_to(wanted);
+        match (more > SMALL_BYTES).then(|| self.budget.reuse()).flatten() {
+            Some(used) => input.grow_into(used, wanted),
+            None => input.grow_to(wanted),
+        }
         let len = self.read(connection, input.spare())?;
         input.commit(len);
         connection.input = input;
@@ -123,7 +126,8 @@ impl<C: Clock, N: Net> Server<C, N> {
         let pause = self.answer(connection, &mut input, room)?;
         let consumed = held.len() - input.len();
         if pause == Pause::Starved && consumed > 0 {
-            held = Buffer::copy_of(input);
+            let left = Buffer::copy_of(input);
+            self.budget.recycle(std::mem::replace(&mut held, left));
         } else {
             held.consume(consumed);
         }
@@ -235,12 +239,12 @@ impl<C: Clock, N: Net> Server<C, N> {
     /// slow reader never pins the store's memory.
     #[inline]
     pub(super) fn send_replies(&mut self, connection: &mut Connection) -> Result<(), Lost> {
-        let sent = match self.replies.lent {
-            Some(_) => self.send_with_lent_value(connection),
-            None if self.replies.out.len() == 0 => return Ok(()),
-            None => self.send_bytes(connection),
+        let sent = match self.replies.has_lent_values() {
+            true => self.send_with_lent_values(connection),
+            false if self.replies.out.len() == 0 => return Ok(()),
+            false => self.send_bytes(connection),
         };
-        self.replies.out.clear(4 * MEDIUM_BYTES);
+        self.replies.clear(4 * MEDIUM_BYTES);
         self.count_sent(connection, sent?);
         Ok(())
     }
@@ -258,10 +262,8 @@ impl<C: Clock, N: Net> Server<C, N> {
         Ok(sent)
     }
 
-    fn send_with_lent_value(&mut self, connection: &mut Connection) -> Result<usize, Lost> {
-        let (at, value) = self.replies.lent.take().expect("the caller looked");
-        let (before, after) = self.replies.out.written().split_at(at);
-        let mut parts = [before].into_iter().chain(self.cache.store.chunks(value)).chain([after]);
+    fn send_with_lent_values(&mut self, connection: &mut Connection) -> Result<usize, Lost> {
+        let mut parts = self.replies.parts(&self.cache.store);
         let mut sent = 0;
         loop {
             let mut batch: ArrayVec<_, PARTS> =

@@ -53,7 +53,17 @@ impl<C: Clock, N: Net> Server<C, N> {
             for (index, (request, key)) in batch.iter().zip(&keys).enumerate() {
                 let flow =
                     self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
-                if (flow != Flow::Next || self.replies.are_due() || self.work_done() > slice_end)
+                let must_return_values = self.replies.has_lent_values()
+                    && !batch
+                        .get(index + 1)
+                        .is_some_and(|next| self.cache.spares_lent_values(next));
+                if must_return_values {
+                    self.send_replies(connection)?;
+                }
+                if (flow != Flow::Next
+                    || must_return_values
+                    || self.replies.is_full()
+                    || self.work_done() > slice_end)
                     && let Some(cut) = self.follow(flow, request, connection, slice_end)?
                 {
                     // Parsing is repeatable, so the place to go on from need not have been kept.
@@ -87,7 +97,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         let past = |pause| Ok(Some(Cut { is_past_request: true, pause }));
         let before = |pause| Ok(Some(Cut { is_past_request: false, pause }));
         loop {
-            if self.replies.are_due() {
+            if self.replies.is_full() {
                 self.send_replies(connection)?;
             }
             let must_yield = !connection.output.is_empty() || self.work_done() > slice_end;

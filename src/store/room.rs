@@ -60,6 +60,13 @@ impl Store {
             && resident >= self.log.segments_in_use() + SAFETY_SEGMENTS
     }
 
+    /// Whether the next [`find`](Self::find), and marking what it finds, will leave every value
+    /// that lies in pieces where it is.
+    #[inline]
+    pub fn finds_in_place(&self) -> bool {
+        !self.log.has_grown
+    }
+
     /// Called before every operation, with the bytes that it may add.
     #[inline]
     pub(super) fn make_room(&mut self, bytes: usize) {
