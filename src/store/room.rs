@@ -16,8 +16,8 @@ const PATIENCE: usize = 500_000;
 
 /// Cleaning a segment with this much garbage is cheaper than touching new memory.
 const NEARLY_EMPTY: u8 = GARBAGE_STEPS * 7 / 8;
-/// With this much, it is better than evicting: under four bytes move for each one freed.
-const WORTH_CLEANING: u8 = GARBAGE_STEPS * 7 / 32;
+/// With this much, it is better than evicting: under two bytes move for each one freed.
+const WORTH_CLEANING: u8 = GARBAGE_STEPS / 32 * 11;
 /// With less, it may gain nothing, since that much can be lost at a segment's end.
 const BARELY_WORTH_CLEANING: u8 = GARBAGE_STEPS / 16;
 

@@ -151,7 +151,7 @@ impl Store {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn move_item(
         &mut self,
         hash: u64,

@@ -25,8 +25,8 @@ pub const GROUP_SLOTS: usize = GROUP_BUCKETS * SLOTS;
 
 const USUAL_LOAD_PERCENT: usize = 82;
 const HIGHEST_LOAD_PERCENT: usize = 85;
-/// Spreads a resize thinly, while the inserts during it add only a percent to the load.
-const INSERTS_PER_STEP: usize = 8;
+/// Spreads a resize thinly, while the inserts during it add only 5% to the load.
+const INSERTS_PER_STEP: usize = 32;
 /// A huge page, so that giving back part of the old table never splits one.
 const RELEASE_BUCKETS: usize = HUGE_PAGE_BYTES / BUCKET_BYTES;
 
@@ -113,12 +113,12 @@ impl Index {
         self.table_for_mut(hash).insert(hash, location);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn relocate(&mut self, hash: u64, from: Location, to: Location) {
         self.table_for_mut(hash).relocate(hash, from, to);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, hash: u64, location: Location) {
         self.len -= 1;
         self.table_for_mut(hash).remove(hash, location);
@@ -152,9 +152,9 @@ impl Index {
         keys: &impl Keys,
     ) -> usize {
         let resize = self.resize.get_or_insert_with(|| {
-            // No less than a quarter, so that inserts during the resize cannot fill the new table.
-            let quarter = (self.table.homes() / 4).next_multiple_of(GROUP_BUCKETS);
-            let homes = homes_for(planned_len(self.len), USUAL_LOAD_PERCENT).max(quarter);
+            // No less than half, so that inserts during the resize cannot fill the new table.
+            let half = (self.table.homes() / 2).next_multiple_of(GROUP_BUCKETS);
+            let homes = homes_for(planned_len(self.len), USUAL_LOAD_PERCENT).max(half);
             Resize {
                 old: std::mem::replace(&mut self.table, Table::new(homes)),
                 next_bucket: 0,

@@ -203,7 +203,7 @@ impl Table {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot_of(&self, hash: u64, location: Location) -> (usize, usize) {
         self.probe(hash, |found, tried, slot| (found == location).then_some((tried, slot)))
             .expect("every item in the log is in the index")
@@ -222,13 +222,13 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn relocate(&mut self, hash: u64, from: Location, to: Location) {
         let (tried, slot) = self.slot_of(hash, from);
         self.bucket_mut(bucket_to_try(self.home(hash), hash, tried)).set_location(slot, to);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, hash: u64, location: Location) {
         let (home, (tried, slot)) = (self.home(hash), self.slot_of(hash, location));
         self.bucket_mut(bucket_to_try(home, hash, tried)).tags[slot] = 0;

@@ -276,7 +276,7 @@ impl Log {
     }
 
     /// Moves an item's own record, giving it new attributes. Its pieces stay.
-    #[inline]
+    #[inline(always)]
     pub fn rewrite(&mut self, old: &Item, attributes: Attributes, to: Placement) -> Item {
         self.rewrite_as(old, old.header.value_len(), attributes, Token::Kept, to)
     }
