@@ -102,8 +102,7 @@ impl Store {
 
     /// The item that eviction would look at first on probation, or else in the main queue.
     pub fn oldest(&self) -> Option<Listed<'_>> {
-        const MOST_SEGMENTS: usize = 4;
-        self.listed_in(self.log.oldest_first().take(MOST_SEGMENTS), |_| true).next()
+        self.listed_in(self.log.fronts(), |_| true).next()
     }
 
     fn listed_in(

@@ -6,7 +6,7 @@ use super::{GARBAGE_STEPS, Head, Location, Log, Queue, Totals};
 use crate::time::{Deadline, Instant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SegmentId(u32);
+pub struct SegmentId(pub(super) u32);
 
 impl SegmentId {
     #[inline]
@@ -330,7 +330,13 @@ impl Log {
     /// The segments that can be evicted, roughly oldest first, with the open ones last.
     pub fn oldest_first(&self) -> impl DoubleEndedIterator<Item = SegmentId> + '_ {
         let heads = self.heads.iter().flatten().map(|head| head.id);
-        self.probation.iter().chain(self.main.iter()).chain(heads)
+        self.probation.sorted().chain(self.main.sorted()).chain(heads)
+    }
+
+    /// The first of each part of [`oldest_first`](Self::oldest_first), without sorting the rest.
+    pub fn fronts(&self) -> impl Iterator<Item = SegmentId> + '_ {
+        let sealed = self.probation.first().into_iter().chain(self.main.first()).map(|(_, id)| id);
+        sealed.chain(self.heads.iter().flatten().map(|head| head.id))
     }
 
     pub fn all_in_use(&self) -> impl Iterator<Item = SegmentId> + '_ {
