@@ -4,8 +4,6 @@ use super::{Cache, Call, Outcome};
 use crate::protocol::Failure;
 use crate::time::{Deadline, Exptime, Lifetime, Stillbirth};
 
-const WARNING_INTERVAL_MILLIS: u64 = 60_000;
-
 /// What an exptime that was accepted gives an item.
 #[derive(Clone, Copy)]
 pub(super) enum Term {
@@ -64,11 +62,7 @@ impl Cache {
         self.store.bury(call.key, stillbirth.into());
         let Stillbirth::PastDate(date) = stillbirth else { return };
         self.stats.dead_on_arrival += 1;
-        if self
-            .warned_at
-            .is_none_or(|then| self.now().millis_since(then) >= WARNING_INTERVAL_MILLIS)
-        {
-            self.warned_at = Some(self.now());
+        if self.past_date_warnings.allows(self.now.instant) {
             let client = call.session.peer.map_or("a local client".into(), |peer| peer.to_string());
             log::warn!(
                 "{client} sent exptime {}, which is over 30 days and so means the date {date}: the \

@@ -26,7 +26,7 @@ use crate::config::Config;
 use crate::protocol::{Command, Facts, Failure, Get, Reply, Request};
 use crate::stats::Stats;
 use crate::store::{Attributes, Cursor, Key, Marks, Store};
-use crate::time::{Instant, Now};
+use crate::time::{Instant, Now, Throttle};
 
 /// What requests cost beyond the store's own count, in its units.
 mod cost {
@@ -44,8 +44,7 @@ pub(crate) struct Cache {
     pub logins: Option<Logins>,
     now: Now,
     counts_prefixes: bool,
-    /// When the log last spoke of a past date.
-    warned_at: Option<Instant>,
+    past_date_warnings: Throttle,
     work: usize,
 }
 
@@ -122,7 +121,7 @@ impl Cache {
             logins: None,
             now,
             counts_prefixes: false,
-            warned_at: None,
+            past_date_warnings: Throttle::default(),
             work: 0,
         }
     }

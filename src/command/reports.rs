@@ -11,7 +11,7 @@ use crate::protocol::{Failure, Reply, Report, VERSION};
 use crate::stats::{Absence, Stats, Vitals};
 use crate::time::{LongTtl, TimeLeft};
 
-/// `stats ttl` looks at about this many items, so that it takes no longer than any other request.
+/// `stats ttl` looks at about this many items, so that it is as quick as other requests.
 const TTL_SAMPLE: usize = 2000;
 /// And at no more parts of the index than this, in case few of their items are live.
 const TTL_STEPS: usize = 256;

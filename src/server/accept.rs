@@ -9,20 +9,19 @@ use super::{Accepted, Interest, ListenerId, Net, Server, cost};
 use crate::command::Session;
 use crate::config::Service;
 use crate::protocol::Parser;
-use crate::time::{Clock, Instant};
+use crate::time::{Clock, Instant, Throttle};
 
 /// Scrapers do not count against `-c`, so that a full server can still be watched.
 const MOST_SCRAPERS: usize = 32;
 /// How long the listeners rest after a failure, such as running out of descriptors.
 const REST_MILLIS: u64 = 50;
-const WARNING_INTERVAL_MILLIS: u64 = 60_000;
 
 #[derive(Default)]
 pub(super) struct Door {
     /// Listeners that may have a connection waiting.
     pub knocks: VecDeque<ListenerId>,
     pub reopens_at: Option<Instant>,
-    warned_at: Option<Instant>,
+    warnings: Throttle,
 }
 
 impl<C: Clock, N: Net> Server<C, N> {
@@ -103,9 +102,7 @@ impl<C: Clock, N: Net> Server<C, N> {
     /// A listener that cannot accept stays ready, and would spin the loop.
     fn rest_listeners(&mut self, error: &io::Error) {
         let now = self.tick();
-        if self.door.warned_at.is_none_or(|then| now.millis_since(then) >= WARNING_INTERVAL_MILLIS)
-        {
-            self.door.warned_at = Some(now);
+        if self.door.warnings.allows(now) {
             log::warn!("cannot accept connections: {error}");
         }
         self.cache.stats.listen_disabled_num += 1;

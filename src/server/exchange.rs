@@ -14,7 +14,7 @@ use crate::config::MIB;
 use crate::protocol::KEY_LINE_BYTES;
 use crate::time::Clock;
 
-/// The start of a request is copied in front of the next read if it is no longer than this.
+/// The start of a request is copied in front of the next read if it is at most this long.
 const CARRIED_BYTES: usize = 4 << 10;
 pub(super) const SCRATCH_BYTES: usize = CARRIED_BYTES + MEDIUM_BYTES;
 /// Some clients write a whole pipeline before they read, and would wait for us for ever.

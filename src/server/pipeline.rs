@@ -14,7 +14,7 @@ use crate::time::Clock;
 
 const BATCH: usize = 64;
 
-/// Why no more requests run for now.
+/// Why a run of requests stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {
     /// The input holds no whole request.

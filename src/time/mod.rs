@@ -9,12 +9,14 @@
 
 mod deadline;
 mod exptime;
+mod throttle;
 
 use std::time::Duration;
 
 pub(crate) use deadline::{Deadline, TimeLeft};
 pub use exptime::{Exptime, LongTtl};
 pub(crate) use exptime::{Lifetime, Stillbirth};
+pub(crate) use throttle::Throttle;
 
 /// The server's only source of time.
 pub trait Clock {
