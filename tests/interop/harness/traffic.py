@@ -190,6 +190,8 @@ class Traffic:
         return flags
 
     def ma(self, flags: list[bytes], _lease: bool) -> list[bytes]:
+        # memcached forgets a given token when it cannot change the number in place.
+        flags = [flag for flag in flags if flag[:1] != b"E"]
         flags += self.some(b"v", b"c", b"t", b"D%d" % self.step(), each=0.5)
         flags += self.some(b"M%c" % self.pick(b"I+D-"), b"C<cas>", b"T%d" % self.lifetime())
         if self.chance(0.4):
