@@ -4,8 +4,8 @@ use super::log::{GARBAGE_STEPS, SegmentId};
 use super::{Store, cost};
 use crate::time::Instant;
 
-/// 4% of a millisecond, in units of work.
-const WORK_PER_MILLI: i64 = 40_000;
+/// Under 5% of a millisecond, even in a large cache, where a unit of work takes over a nanosecond.
+const WORK_PER_MILLI: i64 = 30_000;
 /// One slice. Waiting until a whole one is earned keeps wake-ups few.
 const SLICE_WORK: i64 = 200_000;
 /// How long an expired item waits to be reclaimed, for each GiB in use and at least. Waiting lets
