@@ -78,7 +78,8 @@ impl Exptime {
         let whole_millis = seconds.saturating_mul(1000);
         // Digits past the millisecond never lengthen a life, nor make a 0 or a -1 of what was not.
         let millis = match negative {
-            true => whole_millis.saturating_sub(fraction_millis + i64::from(has_more)),
+            true if has_more => -1,
+            true => whole_millis.saturating_sub(fraction_millis),
             false => whole_millis.saturating_add(fraction_millis).max(i64::from(has_more)),
         };
         Some(Self { millis, wrapped: WRAPPED_NEGATIVE_SECONDS.contains(&seconds) })
