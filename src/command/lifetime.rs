@@ -64,10 +64,13 @@ impl Cache {
         self.stats.dead_on_arrival += 1;
         if self.past_date_warnings.allows(self.now.instant) {
             let client = call.session.peer.map_or("a local client".into(), |peer| peer.to_string());
+            let other_fix = match date.is_long_past(self.now) {
+                true => "; or start with --long-ttl duration",
+                false => "; or check both clocks",
+            };
             log::warn!(
                 "{client} sent exptime {}, which is over 30 days and so means the date {date}: the \
-                 item was dead on arrival. Send 0, or now plus the lifetime; or start with \
-                 --long-ttl duration",
+                 item was dead on arrival. Send 0, or now plus the lifetime{other_fix}",
                 date.seconds(),
             );
         }

@@ -99,8 +99,8 @@ impl Exptime {
             _ if self.wrapped => Lifetime::Over(Stillbirth::WrappedNegative),
             date => match (date.saturating_sub(now.unix.0), long_ttl) {
                 (ahead @ 1.., _) => after(ahead),
-                (ahead, LongTtl::Duration) if ahead < -YEAR_MILLIS => after(date),
-                (ahead, LongTtl::Reject) if ahead < -YEAR_MILLIS => Lifetime::Rejected,
+                (_, LongTtl::Duration) if UnixTime(date).is_long_past(now) => after(date),
+                (_, LongTtl::Reject) if UnixTime(date).is_long_past(now) => Lifetime::Rejected,
                 _ => Lifetime::Over(Stillbirth::PastDate(UnixTime(date))),
             },
         }
@@ -115,6 +115,13 @@ fn parse_fraction(digits: &[u8]) -> Option<(i64, bool)> {
     let digit = |place: usize| digits.get(place).map_or(0, |digit| i64::from(digit - b'0'));
     let has_more = digits.iter().skip(3).any(|&digit| digit != b'0');
     Some((digit(0) * 100 + digit(1) * 10 + digit(2), has_more))
+}
+
+impl UnixTime {
+    /// Whether [`LongTtl`] decides what this date means.
+    pub(crate) fn is_long_past(self, now: Now) -> bool {
+        self.0.saturating_sub(now.unix.0) < -YEAR_MILLIS
+    }
 }
 
 /// Shows a past date's whole seconds in ISO 8601.
