@@ -45,7 +45,10 @@ impl World<'_> {
         self.drain()?;
         let most = self.oracle.census().most;
         self.sleep(RECLAIM_MILLIS)?;
-        self.process.memory_ceiling = self.oracle.config.limits.memory_bytes;
+        // Under `-M`, what is live stays, even above a lowered limit.
+        if self.oracle.config.evict {
+            self.process.memory_ceiling = self.oracle.config.limits.memory_bytes;
+        }
         self.audit()?;
         let asked = self.now();
         let Some(lines) = self.ask(vec![Request { verb: Verb::Stats, ..Request::default() }])?
