@@ -49,7 +49,7 @@ impl Cache {
             return self.create_on_miss(call, *get, create.ok_or(Failure::NotFound)?);
         };
         let mut facts = facts(entry.attributes(), entry.value_len(), self.now);
-        let with_value = get.wants_value && get.held_token != Some(facts.token);
+        let with_value = get.sends_value(facts.token);
         if with_value && !call.replies.has_room_for(facts.value_len) {
             return Ok(Flow::NeedsRoom);
         }
@@ -93,7 +93,7 @@ impl Cache {
         };
         let created = self.write(call, &[], draft).map_err(|_| Failure::NotFound)?;
         let facts = Facts { was_fetched: false, was_won: false, wins: true, ..created };
-        let with_value = get.wants_value && get.held_token != Some(facts.token);
+        let with_value = get.sends_value(facts.token);
         call.reply().begin_hit(&facts, with_value);
         call.reply().end_hit(with_value);
         Ok(Flow::Next)

@@ -2,12 +2,11 @@
 //! is reported that does not exist here.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::time::Duration;
 
 use super::{Cache, Call, Flow, Outcome, Question};
 use crate::config::Protocols;
-use crate::protocol::{Failure, Reply, Report, VERSION};
+use crate::protocol::{Failure, Output, Reply, Report, VERSION};
 use crate::stats::{Absence, Stats, Vitals};
 use crate::time::{LongTtl, TimeLeft};
 
@@ -71,7 +70,7 @@ impl Cache {
                 if !call.replies.has_room_for(lines.len()) {
                     return Ok(Flow::NeedsRoom);
                 }
-                call.reply().detail(&lines);
+                call.reply().detail(lines.written());
             }
         }
         call.done()
@@ -277,14 +276,15 @@ impl Cache {
         }
     }
 
-    fn prefix_lines(&self) -> Vec<u8> {
-        let mut lines = Vec::new();
+    fn prefix_lines(&self) -> Output {
+        let mut lines = Output::default();
         for (prefix, counts) in self.stats.by_prefix.iter() {
             let prefix = percent_encoding::percent_encode(prefix, UNPRINTABLE);
             let (gets, hits, sets, deletes) =
                 (counts.get.total(), counts.get.hits, counts.sets, counts.deletes);
-            write!(lines, "PREFIX {prefix} get {gets} hit {hits} set {sets} del {deletes}\r\n")
-                .expect("a vector takes every write");
+            lines.display(format_args!(
+                "PREFIX {prefix} get {gets} hit {hits} set {sets} del {deletes}\r\n"
+            ));
         }
         lines
     }

@@ -126,6 +126,14 @@ pub struct Get {
     pub peek: bool,
 }
 
+impl Get {
+    /// Whether a hit on an item with this token carries its value.
+    #[inline(always)]
+    pub(crate) fn sends_value(&self, token: u64) -> bool {
+        self.wants_value && self.held_token != Some(token)
+    }
+}
+
 /// A store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Put<'a> {

@@ -143,11 +143,11 @@ impl Budget {
         self.line.push_back(Waiter { socket, needs, holds });
     }
 
-    /// Returns what the connection needed.
-    pub fn leave_line(&mut self, socket: SocketId) -> Option<usize> {
-        let place = self.line.iter().position(|waiter| waiter.socket == socket)?;
-        self.counted_waiters -= usize::from(place < self.counted_waiters);
-        self.line.remove(place).map(|waiter| waiter.needs)
+    pub fn leave_line(&mut self, socket: SocketId) {
+        if let Some(place) = self.line.iter().position(|waiter| waiter.socket == socket) {
+            self.counted_waiters -= usize::from(place < self.counted_waiters);
+            self.line.remove(place);
+        }
     }
 
     pub fn last_in_line(&self) -> Option<SocketId> {

@@ -66,11 +66,16 @@ impl<C: Clock, N: Net> Server<C, N> {
         Ok(Place::Socket)
     }
 
+    /// Before login, a connection may come to hold very little.
+    #[inline]
+    fn burst_for(&self, connection: &Connection) -> usize {
+        if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() }
+    }
+
     /// The usual way: no allocation, unless something is left over.
     #[inline]
     fn read_to_scratch(&mut self, connection: &mut Connection, room: usize) -> Result<Place, Lost> {
-        let burst =
-            if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
+        let burst = self.burst_for(connection);
         let mut scratch = take(&mut self.scratch);
         let carried = connection.input.len();
         let place = self.read(connection, &mut scratch[carried..carried + burst]).and_then(|len| {
@@ -143,8 +148,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         room: usize,
     ) -> Result<Pause, Lost> {
         self.replies.room = room.max(SMALL_BYTES);
-        self.replies.full_at =
-            if connection.parser.needs_login() { LEAST_BURST_BYTES } else { self.budget.burst() };
+        self.replies.full_at = self.burst_for(connection);
         let pause = match connection.role {
             Role::Scraper => self.answer_scraper(input),
             _ => self.run_requests(connection, input)?,

@@ -29,10 +29,8 @@ impl<C: Clock, N: Net> Server<C, N> {
     }
 
     pub(super) fn on_broken(&mut self, socket: SocketId) {
-        let Some(needs) = self.connections.get(socket).map(|connection| connection.place) else {
-            return;
-        };
-        let Place::Line(needs) = needs else { return self.on_ready(socket, BOTH) };
+        let place = self.connections.get(socket).map(|connection| connection.place);
+        let Some(Place::Line(needs)) = place else { return self.on_ready(socket, BOTH) };
         // It would be reported in every wait, so it cannot stay in line. But it cannot stall
         // either, so what it sent can be carried out at once.
         let Some(mut connection) = self.connections.take(socket) else { return };
@@ -176,7 +174,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         match connection.place {
             Place::Socket => {}
             Place::Backlog => self.backlog.retain(|&other| other != socket),
-            Place::Line(_) => _ = self.budget.leave_line(socket),
+            Place::Line(_) => self.budget.leave_line(socket),
         }
         self.budget.hungry.retain(|&other| other != socket);
         self.budget.charge(socket, connection.charged, 0);
