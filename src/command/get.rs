@@ -11,39 +11,11 @@ use crate::time::{Deadline, Exptime};
 impl Cache {
     #[inline(always)]
     pub(super) fn get(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
-        match get {
-            Get {
-                held_token: None,
-                exptime: None,
-                create: None,
-                recache: None,
-                peek: false,
-                ..
-            } => self.get_plainly(call, get),
-            _ => self.get_with_options(call, get),
-        }
-    }
-
-    /// The same code, compiled with the options known to be off.
-    #[inline(never)]
-    fn get_plainly(
-        &mut self,
-        call: &mut Call<'_>,
-        &Get { wants_value, may_win, .. }: &Get,
-    ) -> Outcome {
-        self.fetch(call, &Get { wants_value, may_win, ..Get::default() })
-    }
-
-    #[inline(never)]
-    fn get_with_options(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
-        self.fetch(call, get)
-    }
-
-    #[inline(always)]
-    fn fetch(&mut self, call: &mut Call<'_>, get: &Get) -> Outcome {
-        let term = self.optional_term(get.exptime)?;
-        let create = self.optional_term(get.create)?;
-        let recache_before = get.recache.map_or(Deadline::PAST, |time| self.recache_before(time));
+        let options = get.options();
+        let term = self.optional_term(options.exptime)?;
+        let create = self.optional_term(options.create)?;
+        let recache_before =
+            options.recache.map_or(Deadline::PAST, |time| self.recache_before(time));
         let Some(mut entry) = self.store.find(call.key) else {
             self.count_lookup(call, get, false);
             return self.create_on_miss(call, *get, create.ok_or(Failure::NotFound)?);
@@ -62,17 +34,19 @@ impl Cache {
         facts.wins =
             get.may_win && !facts.was_won && (facts.is_stale || facts.deadline < recache_before);
         entry.mark_if(Marks::WON, facts.wins);
-        if !get.peek {
+        if !options.peek {
             entry.mark_used();
         }
 
         call.reply().begin_hit(&facts, with_value);
         let stillbirth = term.and_then(Term::stillbirth);
-        if with_value && facts.value_len >= LENT_BYTES && stillbirth.is_none() {
-            call.replies.lend(entry.value(), facts.value_len);
-        } else if with_value {
-            for chunk in entry.chunks() {
-                call.replies.out.bytes(chunk);
+        if with_value {
+            match entry.whole_value() {
+                Some(value) => _ = call.replies.out.bytes(value),
+                None if facts.value_len >= LENT_BYTES && stillbirth.is_none() => {
+                    call.replies.lend(entry.value(), facts.value_len)
+                }
+                None => entry.chunks().for_each(|chunk| _ = call.replies.out.bytes(chunk)),
             }
         }
         call.reply().end_hit(with_value);
@@ -88,8 +62,8 @@ impl Cache {
         let draft = Draft {
             flags: 0,
             term,
-            marks: Marks::WON.with(Marks::FETCHED, !get.peek),
-            token: get.token,
+            marks: Marks::WON.with(Marks::FETCHED, !get.options().peek),
+            token: get.options().token,
         };
         let created = self.write(call, &[], draft).map_err(|_| Failure::NotFound)?;
         let facts = Facts { was_fetched: false, was_won: false, wins: true, ..created };
@@ -101,7 +75,7 @@ impl Cache {
 
     #[inline(always)]
     fn count_lookup(&mut self, call: &Call<'_>, get: &Get, is_hit: bool) {
-        if get.exptime.is_some() {
+        if get.options().exptime.is_some() {
             self.stats.touch.count(is_hit);
         } else {
             self.stats.get.count(is_hit);

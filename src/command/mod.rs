@@ -23,7 +23,7 @@ pub(crate) use replies::Replies;
 pub(crate) use reports::Figures;
 
 use crate::config::Config;
-use crate::protocol::{Command, Facts, Failure, Get, Reply, Request};
+use crate::protocol::{Command, Facts, Failure, GetOptions, Reply, Request};
 use crate::stats::Stats;
 use crate::store::{Attributes, Cursor, Key, Marks, Store};
 use crate::time::{Instant, Now, Throttle};
@@ -90,7 +90,7 @@ type Outcome<T = Flow> = Result<T, Failure>;
 /// One request being carried out.
 struct Call<'c> {
     request: &'c Request<'c>,
-    key: Key<'c>,
+    key: &'c Key<'c>,
     session: &'c mut Session,
     replies: &'c mut Replies,
 }
@@ -147,7 +147,7 @@ impl Cache {
     /// Whether every lent value would still lie where it does after this request.
     #[inline]
     pub fn spares_lent_values(&self, request: &Request<'_>) -> bool {
-        matches!(request.command, Command::Get(Get { exptime: None, create: None, .. }))
+        matches!(&request.command, Command::Get(get) if matches!(get.options(), GetOptions { exptime: None, create: None, .. }))
             && self.store.finds_in_place()
     }
 
@@ -156,22 +156,44 @@ impl Cache {
     pub fn execute(
         &mut self,
         request: &Request<'_>,
-        key: Key<'_>,
+        key: &Key<'_>,
         session: &mut Session,
         replies: &mut Replies,
     ) -> Flow {
-        let decoded;
+        self.work += cost::REQUEST;
+        let plain_read = request.as_plain_read(
+            #[inline(always)]
+            |request, get| self.get(&mut Call { request, key, session, replies }, get),
+        );
+        match plain_read {
+            Some(Ok(flow)) => flow,
+            Some(Err(failure)) => {
+                Reply { request, out: &mut replies.out }.fail(failure);
+                Flow::Next
+            }
+            None => self.execute_any(request, key, session, replies),
+        }
+    }
+
+    #[inline(never)]
+    fn execute_any(
+        &mut self,
+        request: &Request<'_>,
+        key: &Key<'_>,
+        session: &mut Session,
+        replies: &mut Replies,
+    ) -> Flow {
+        let (decoded, decoded_key);
         let key = if request.key_is_encoded() {
             cold_path();
             decoded = request.decoded_key();
-            self.store.key(&decoded)
+            decoded_key = self.store.key(&decoded);
+            &decoded_key
         } else {
             key
         };
-        self.work += cost::REQUEST;
         let call = &mut Call { request, key, session, replies };
         let outcome = match &request.command {
-            Command::Get(get) => self.get(call, get),
             Command::Put(put) => self.put(call, put),
             _ => self.execute_less_common(call),
         };
@@ -198,7 +220,8 @@ impl Cache {
             _ => 0,
         };
         match call.request.command {
-            Command::Get(_) | Command::Put(_) => unreachable!("they are the common ones"),
+            Command::Put(_) => unreachable!("it is a common one"),
+            Command::Get(get) => self.get(call, &get),
             Command::TooLarge { is_unconditional } => self.too_large(call, is_unconditional),
             Command::Count(count) => self.count(call, &count),
             Command::Delete(delete) => self.delete(call, &delete),

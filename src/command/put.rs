@@ -40,7 +40,7 @@ impl From<NoRoom> for Failure {
 }
 
 impl Cache {
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn put(&mut self, call: &mut Call<'_>, put: &Put<'_>) -> Outcome {
         if self.counts_prefixes {
             self.stats.by_prefix.count(call.key.bytes, |counts| counts.sets += 1);

@@ -18,8 +18,8 @@ pub(crate) use output::Output;
 pub use parser::Parser;
 pub(crate) use reply::{Facts, Reply};
 pub use request::{
-    Admin, Command, Count, Credentials, Delete, Direction, DumpFormat, FlushScope, Get, Inspection,
-    Mode, Put, Report, Request, Style,
+    Admin, Command, Count, Credentials, Delete, Direction, DumpFormat, FlushScope, Get, GetOptions,
+    Inspection, Mode, Put, Report, Request, Style,
 };
 pub(crate) use text::attributes::Attribute;
 pub(crate) use text::listing::Description;

@@ -1,5 +1,7 @@
 //! Framing: where one request ends and the next begins.
 
+use std::hint::cold_path;
+
 use arrayvec::ArrayVec;
 
 use super::words::{Words, find};
@@ -122,7 +124,7 @@ impl Parser {
     }
 
     /// Adds requests to a batch. Returns false if it stopped because it needs more input.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn fill<'a, const N: usize>(
         &mut self,
         input: &mut &'a [u8],
@@ -130,7 +132,11 @@ impl Parser {
     ) -> bool {
         self.declared = None;
         while !batch.is_full() {
-            batch.push(Request::keyless(Command::Noop, Style::TEXT));
+            if let State::InKeys(keys) = self.state {
+                self.fill_with_keys(keys, input, batch);
+                continue;
+            }
+            batch.push(Request::keyless(Command::Noop, Style::Text { noreply: false }));
             let request = batch.last_mut().expect("it was just pushed");
             match self.step(input, request) {
                 // A login changes how what follows it is parsed.
@@ -146,20 +152,34 @@ impl Parser {
         true
     }
 
+    #[inline(never)]
+    fn fill_with_keys<'a, const N: usize>(
+        &mut self,
+        keys: Keys,
+        input: &mut &'a [u8],
+        batch: &mut ArrayVec<Request<'a>, N>,
+    ) {
+        let Keys { left, tail, retrieval } = keys;
+        let mut words = Words(&input[..left]);
+        while !batch.is_full()
+            && let Some(key) = words.next()
+        {
+            batch.push(retrieval.request(key, words.0.is_empty()));
+        }
+        let taken;
+        (self.state, taken) = match words.0.len() {
+            0 => (State::BetweenRequests, left + tail),
+            still => (State::InKeys(Keys { left: still, ..keys }), left - still),
+        };
+        *input = &input[taken..];
+    }
+
     #[inline(always)]
     fn step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
-        match &mut self.state {
-            State::BetweenRequests => match input.first().map(|&byte| self.is_binary(byte)) {
-                None => Step::Starved,
-                Some(true) => binary::parse(self, input, request),
-                Some(false) => self.command(input, request),
-            },
-            State::InKeys(keys) => {
-                if keys.take_next(input, request) {
-                    self.state = State::BetweenRequests;
-                }
-                Step::Request
-            }
+        match (&self.state, self.protocols) {
+            (State::BetweenRequests, _) if input.is_empty() => Step::Starved,
+            (State::BetweenRequests, Protocols::Text) => self.command(input, request),
+            (State::BetweenRequests, Protocols::Binary) => binary::parse(self, input, request),
             _ => self.unusual_step(input, request),
         }
     }
@@ -167,6 +187,11 @@ impl Parser {
     #[inline(never)]
     fn unusual_step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
         match self.state {
+            State::BetweenRequests => {
+                let is_binary = input[0] == binary::REQUEST_MAGIC;
+                self.protocols = if is_binary { Protocols::Binary } else { Protocols::Text };
+                Step::Again
+            }
             State::Announced { len, count, with_token } => {
                 let [line, rest] = match self.line(input, request, |_| true) {
                     Ok(parts) => parts,
@@ -202,15 +227,6 @@ impl Parser {
         }
     }
 
-    #[inline]
-    fn is_binary(&mut self, first_byte: u8) -> bool {
-        if self.protocols == Protocols::Auto {
-            let is_binary = first_byte == binary::REQUEST_MAGIC;
-            self.protocols = if is_binary { Protocols::Binary } else { Protocols::Text };
-        }
-        self.protocols == Protocols::Binary
-    }
-
     /// Splits the input into a line, without its end, and the rest. The line may be a long one if
     /// it `lists_keys`.
     #[inline(always)]
@@ -221,17 +237,39 @@ impl Parser {
         lists_keys: impl Fn(&[u8]) -> bool,
     ) -> Result<[&'a [u8]; 2], Step> {
         let end = find(b'\n', &input[self.searched..]).map(|at| self.searched + at);
-        let line = &input[..end.unwrap_or(input.len())];
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let Some(end) = end else {
+            self.check_len(input.strip_suffix(b"\r").unwrap_or(input), request, lists_keys)?;
+            self.searched = input.len();
+            return Err(Step::Starved);
+        };
+        let line = match &input[..end] {
+            [line @ .., b'\r'] => line,
+            line => {
+                cold_path();
+                line
+            }
+        };
+        self.check_len(line, request, lists_keys)?;
+        self.searched = 0;
+        Ok([line, &input[end + 1..]])
+    }
+
+    #[inline(always)]
+    fn check_len(
+        &mut self,
+        line: &[u8],
+        request: &mut Request<'_>,
+        lists_keys: impl Fn(&[u8]) -> bool,
+    ) -> Result<(), Step> {
         if line.len() > LINE_BYTES {
+            cold_path();
             if self.needs_login || !lists_keys(&line[..LINE_BYTES]) {
                 return Err(self.finish(request, Failure::NotOurProtocol));
             } else if line.len() > KEY_LINE_BYTES {
                 return Err(self.finish(request, Failure::LongKeyLine));
             }
         }
-        self.searched = if end.is_some() { 0 } else { input.len() };
-        Ok([line, &input[end.ok_or(Step::Starved)? + 1..]])
+        Ok(())
     }
 
     #[inline(always)]
@@ -240,10 +278,37 @@ impl Parser {
             Ok(parts) => parts,
             Err(step) => return step,
         };
+        if !self.needs_login
+            && let Some(line) = text::parse_common(Words(line), request)
+        {
+            return self.complete(input, request, line, rest);
+        }
+        self.any_command(input, request, [line, rest])
+    }
+
+    #[inline(never)]
+    fn any_command<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        request: &mut Request<'a>,
+        [line, rest]: [&'a [u8]; 2],
+    ) -> Step {
         let mut line = text::parse(Words(line), request);
         if self.needs_login {
             line = before_login(line, request);
         }
+        self.complete(input, request, line, rest)
+    }
+
+    /// Takes what a line calls for from the `rest` behind it.
+    #[inline(always)]
+    fn complete<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        request: &mut Request<'a>,
+        line: Line<'a>,
+        rest: &'a [u8],
+    ) -> Step {
         match line {
             Line::Keys(retrieval, keys) => {
                 self.first_key(input, request, retrieval, [keys.0, rest])
@@ -307,17 +372,20 @@ impl Parser {
         retrieval: Retrieval,
         [keys, rest]: [&'a [u8]; 2],
     ) -> Step {
-        let mut keys = Words(keys);
-        keys.trim_end();
-        if keys.0.is_empty() || !keys.are_keys() {
+        let mut others = Words(keys);
+        others.trim_end();
+        let Some(key) = others.key().ok().filter(|_| others.are_keys()) else {
             *input = rest;
             return request.reject(Failure::BadFormat);
-        }
-        *input = &input[keys.0.as_ptr().addr() - input.as_ptr().addr()..];
-        let left = keys.0.len();
-        let mut keys = Keys { left, tail: input.len() - rest.len() - left, retrieval };
-        if !keys.take_next(input, request) {
-            self.state = State::InKeys(keys);
+        };
+        let left = others.0.len();
+        *request = retrieval.request(key, left == 0);
+        if left == 0 {
+            *input = rest;
+        } else {
+            *input = &input[others.0.as_ptr().addr() - input.as_ptr().addr()..];
+            let tail = input.len() - rest.len() - left;
+            self.state = State::InKeys(Keys { left, tail, retrieval });
         }
         Step::Request
     }
@@ -367,19 +435,11 @@ impl Parser {
     }
 }
 
-impl Keys {
-    /// Returns whether that key was the last.
+impl Retrieval {
     #[inline(always)]
-    fn take_next<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> bool {
-        let mut words = Words(&input[..self.left]);
-        request.key = words.next().expect("the line was trimmed, so it ends in a key");
-        let is_last = words.0.is_empty();
-        *input = &input[self.left - words.0.len() + if is_last { self.tail } else { 0 }..];
-        self.left = words.0.len();
-        let Retrieval { exptime, with_token } = self.retrieval;
-        request.command = Command::Get(Get { wants_value: true, exptime, ..Get::default() });
-        request.style = Style::Listed { with_token, is_last };
-        is_last
+    fn request(self, key: &[u8], is_last: bool) -> Request<'_> {
+        let style = Style::Listed { with_token: self.with_token, is_last };
+        Request { key, command: Command::Get(Get::classic(true, self.exptime)), style }
     }
 }
 

@@ -121,7 +121,7 @@ impl Reply<'_> {
         out.number(number).array(b"\r\n");
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fail(&mut self, failure: Failure) {
         let Self { request, out } = self;
         let line = match (request.style, failure) {

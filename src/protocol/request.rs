@@ -22,6 +22,30 @@ impl<'a> Request<'a> {
         Self { key: &[], command, style }
     }
 
+    /// Runs `read` if this is a plain read, as most requests are. Each style calls it from a place
+    /// of its own, so that once inlined it does none of the work that only others need.
+    #[inline(always)]
+    pub(crate) fn as_plain_read<T>(&self, read: impl FnOnce(&Self, &Get) -> T) -> Option<T> {
+        let Command::Get(Get { wants_value: true, may_win, options: None }) = self.command else {
+            return None;
+        };
+        let get = |may_win| Get { wants_value: true, may_win, options: None };
+        let with = |style| Self { key: self.key, command: Command::Get(get(may_win)), style };
+        Some(match self.style {
+            Style::Listed { with_token: false, is_last } => {
+                read(&with(Style::Listed { with_token: false, is_last }), &get(false))
+            }
+            Style::Listed { with_token: true, is_last } => {
+                read(&with(Style::Listed { with_token: true, is_last }), &get(false))
+            }
+            Style::Meta(flags) if !self.key_is_encoded() => {
+                read(&with(Style::Meta(flags)), &get(true))
+            }
+            Style::Binary(echo) => read(&with(Style::Binary(echo)), &get(false)),
+            _ => return None,
+        })
+    }
+
     /// Whether [`key`](Self::key) is in base64.
     #[inline]
     pub(crate) fn key_is_encoded(&self) -> bool {
@@ -110,6 +134,15 @@ pub enum Command<'a> {
 pub struct Get {
     /// Whether the reply carries the value.
     pub wants_value: bool,
+    /// Whether the reply can tell the client that it won.
+    pub may_win: bool,
+    /// `None` for a plain read, as most are.
+    pub options: Option<GetOptions>,
+}
+
+/// What a use can ask for beyond reading.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GetOptions {
     /// The token of a copy that the client has. If it is current, the value is left out.
     pub held_token: Option<u64>,
     /// A new exptime for the item.
@@ -120,17 +153,27 @@ pub struct Get {
     pub token: Option<u64>,
     /// Win the right to compute the item again if it ends sooner than this.
     pub recache: Option<Exptime>,
-    /// Whether the reply can tell the client that it won.
-    pub may_win: bool,
     /// Do not count this as a use.
     pub peek: bool,
 }
 
 impl Get {
+    /// `get`, `gat` or `touch`, in text or binary.
+    #[inline(always)]
+    pub(super) fn classic(wants_value: bool, exptime: Option<Exptime>) -> Self {
+        let options = exptime.map(|_| GetOptions { exptime, ..GetOptions::default() });
+        Self { wants_value, may_win: false, options }
+    }
+
+    #[inline(always)]
+    pub(crate) fn options(&self) -> GetOptions {
+        self.options.unwrap_or_default()
+    }
+
     /// Whether a hit on an item with this token carries its value.
     #[inline(always)]
     pub(crate) fn sends_value(&self, token: u64) -> bool {
-        self.wants_value && self.held_token != Some(token)
+        self.wants_value && self.options().held_token != Some(token)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A command line, word by word.
 
+use std::hint::cold_path;
+
 use super::{Failure, KEY_BYTES};
 use crate::decimal;
 use crate::time::Exptime;
@@ -21,9 +23,12 @@ impl<'a> Iterator for Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn skip_spaces(&mut self) {
+        let [b' ', rest @ ..] = self.0 else { return };
+        self.0 = rest;
         while let [b' ', rest @ ..] = self.0 {
+            cold_path();
             self.0 = rest;
         }
     }
@@ -31,8 +36,29 @@ impl<'a> Words<'a> {
     #[inline]
     pub fn trim_end(&mut self) {
         while let [rest @ .., b' '] = self.0 {
+            cold_path();
             self.0 = rest;
         }
+    }
+
+    /// Takes a name off the front, if it is there with a space behind it.
+    #[inline(always)]
+    pub fn take_name<const N: usize>(&mut self, name_and_space: &[u8; N]) -> bool {
+        let is_there = self.0.starts_with(name_and_space);
+        if is_there {
+            self.0 = &self.0[N - 1..];
+        }
+        is_there
+    }
+
+    /// Takes the next word if it is a number of digits alone, as nearly all are, in one pass.
+    #[inline(always)]
+    fn take_digits(&mut self) -> Option<u64> {
+        let (number, rest @ ([] | [b' ', ..])) = decimal::split(self.0.strip_prefix(b" ")?)? else {
+            return None;
+        };
+        self.0 = rest;
+        Some(number)
     }
 
     /// Takes a final `noreply` off the line, and returns whether there was one.
@@ -42,31 +68,39 @@ impl<'a> Words<'a> {
         self.0.strip_suffix(b" noreply").map(|rest| self.0 = rest).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self) -> Result<&'a [u8], Failure> {
         self.next().ok_or(Failure::BadFormat)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<&'a [u8], Failure> {
         self.next().filter(|key| key.len() <= KEY_BYTES).ok_or(Failure::BadFormat)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T, Failure> {
-        number(self.word()?).ok_or(Failure::BadFormat)
+        match self.take_digits() {
+            Some(number) => number.try_into().ok(),
+            None => number(self.word()?),
+        }
+        .ok_or(Failure::BadFormat)
     }
 
     /// A byte count that can be believed, so that the block can be swallowed.
-    #[inline]
+    #[inline(always)]
     pub fn block_len(&mut self) -> Result<usize, Failure> {
         let len = self.number()?;
         if len < i32::MAX as usize - 1 { Ok(len) } else { Err(Failure::BadFormat) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn exptime(&mut self, if_bad: Failure) -> Result<Exptime, Failure> {
-        Exptime::parse(self.word()?).ok_or(if_bad)
+        match self.take_digits() {
+            Some(seconds) => seconds.try_into().ok().map(Exptime::seconds),
+            None => Exptime::parse(self.word()?),
+        }
+        .ok_or(if_bad)
     }
 
     pub fn finish(mut self) -> Result<(), Failure> {
@@ -95,18 +129,20 @@ pub(super) fn number<T: TryFrom<u64>>(word: &[u8]) -> Option<T> {
 /// search.
 #[inline(always)]
 pub(super) fn find(needle: u8, bytes: &[u8]) -> Option<usize> {
-    let position_in = |block: &[u8; 16]| {
-        let matches =
-            wide::u8x16::from_array(*block).simd_eq(wide::u8x16::splat(needle)).to_bitmask();
-        (matches != 0).then(|| matches.trailing_zeros() as usize)
+    let matches_in = |block: &[u8; 16]| {
+        wide::u8x16::from_array(*block).simd_eq(wide::u8x16::splat(needle)).to_bitmask()
     };
-    let Some(last) = bytes.last_chunk() else {
-        return bytes.iter().position(|&byte| byte == needle);
-    };
-    for (index, block) in bytes.as_chunks().0.iter().enumerate() {
-        if let Some(position) = position_in(block) {
-            return Some(index * 16 + position);
+    let mut rest = bytes;
+    loop {
+        // Two blocks at a time, which overlap near the end.
+        let window = &rest[..rest.len().min(32)];
+        let (Some(first), Some(last)) = (window.first_chunk(), window.last_chunk()) else {
+            let position = rest.iter().position(|&byte| byte == needle)?;
+            return Some(bytes.len() - rest.len() + position);
+        };
+        match matches_in(first) | matches_in(last) << (window.len() - 16) {
+            0 => rest = rest.get(32..)?,
+            matches => return Some(bytes.len() - rest.len() + matches.trailing_zeros() as usize),
         }
     }
-    position_in(last).map(|position| bytes.len() - 16 + position)
 }

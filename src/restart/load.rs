@@ -137,7 +137,7 @@ impl Loader {
                 self.tally.expired += 1;
                 continue;
             }
-            match store.restore(store.key(&key), &value, attributes, head.proven) {
+            match store.restore(&store.key(&key), &value, attributes, head.proven) {
                 Ok(()) => self.tally.loaded += 1,
                 Err(NoRoom) if attributes.deadline.is_sticky() => {
                     self.tally.sticky_without_room += 1

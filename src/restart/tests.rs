@@ -37,7 +37,7 @@ fn loaded(file: &[u8], limits: Limits) -> Store {
 }
 
 fn item(store: &mut Store, key: &[u8]) -> Option<(Vec<u8>, Attributes)> {
-    let entry = store.find(store.key(key))?;
+    let entry = store.find(&store.key(key))?;
     Some((entry.chunks().collect::<Vec<_>>().concat(), entry.attributes()))
 }
 
@@ -55,7 +55,7 @@ fn sample() -> Store {
     store.advance(Instant(20_000));
     let marked =
         Write { flags: u32::MAX, marks: every_mark(), token: Some(42), ..write(until(60_000)) };
-    store.put(store.key(b"timed"), b"\0\r\n\xff", marked).unwrap();
+    store.put(&store.key(b"timed"), b"\0\r\n\xff", marked).unwrap();
     store.set(b"untimed", 0, Deadline::NEVER);
     store.set(b"sticky", 300, Deadline::STICKY);
     store.set(b"user:1", 1, Deadline::NEVER);
@@ -123,7 +123,7 @@ fn new_tokens_are_above_all_old_ones() {
     let mut old = sample();
     let mut store = loaded(&saved(&mut old), WITH_STICKY);
     assert!(item(&mut store, b"untimed").unwrap().1.token > old.last_token());
-    let token = store.put(store.key(b"new"), b"", write(Deadline::NEVER)).unwrap();
+    let token = store.put(&store.key(b"new"), b"", write(Deadline::NEVER)).unwrap();
     assert!(token > old.last_token());
 }
 
@@ -156,7 +156,7 @@ fn a_full_ration_comes_back_whole_though_every_token_was_seen() {
     for (deadline, may_evict) in [(Deadline::STICKY, true), (Deadline::NEVER, false)] {
         let mut old = Store::new(WITH_STICKY, may_evict, 7, 0);
         let seen = Write { marks: every_mark(), ..write(deadline) };
-        let count = (0..).map_while(|n| old.put(old.key(&key(n)), b"value", seen).ok()).count();
+        let count = (0..).map_while(|n| old.put(&old.key(&key(n)), b"value", seen).ok()).count();
         let mut store = Store::new(WITH_STICKY, may_evict, 8, 1 << 60);
         let (now, boot) = later(1, 100_000_000, 0);
         load(&mut store, now, boot, &saved(&mut old)[..]).unwrap();

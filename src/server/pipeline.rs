@@ -34,7 +34,7 @@ struct Cut {
 
 impl<C: Clock, N: Net> Server<C, N> {
     /// Runs requests from the front of `input` until there is a reason to pause.
-    #[inline]
+    #[inline(never)]
     pub(super) fn run_requests(
         &mut self,
         connection: &mut Connection,
@@ -48,11 +48,15 @@ impl<C: Clock, N: Net> Server<C, N> {
             let may_have_more = connection.parser.fill(input, &mut batch);
             keys.clear();
             keys.extend(batch.iter().map(|request| self.cache.store.key(request.key)));
-            self.cache.store.warm(&keys);
 
-            for (index, (request, key)) in batch.iter().zip(&keys).enumerate() {
-                let flow =
-                    self.cache.execute(request, *key, &mut connection.session, &mut self.replies);
+            for (index, request) in batch.iter().enumerate() {
+                self.cache.store.warm(&mut keys, index);
+                let flow = self.cache.execute(
+                    request,
+                    &keys[index],
+                    &mut connection.session,
+                    &mut self.replies,
+                );
                 let must_return_values = self.replies.has_lent_values()
                     && !batch
                         .get(index + 1)
@@ -121,6 +125,6 @@ impl<C: Clock, N: Net> Server<C, N> {
     #[cold]
     fn execute_again(&mut self, request: &Request<'_>, connection: &mut Connection) -> Flow {
         let key = self.cache.store.key(request.key);
-        self.cache.execute(request, key, &mut connection.session, &mut self.replies)
+        self.cache.execute(request, &key, &mut connection.session, &mut self.replies)
     }
 }

@@ -50,6 +50,12 @@ impl<'s> Entry<'s> {
         self.store.chunks(self.value())
     }
 
+    /// The value, unless it is long enough to lie in pieces.
+    #[inline(always)]
+    pub fn whole_value(&self) -> Option<&[u8]> {
+        self.store.log.whole_value(&self.item)
+    }
+
     /// Sets a mark if `on`, and otherwise leaves it as it is.
     #[inline(always)]
     pub fn mark_if(&mut self, mark: Marks, on: bool) {
@@ -62,12 +68,10 @@ impl<'s> Entry<'s> {
     /// Counts a fetch, which delays eviction.
     #[inline(always)]
     pub fn mark_used(&mut self) {
-        self.item.attributes.marks = self.item.attributes.marks.with(Marks::FETCHED, true);
-        self.mark_wanted();
-        let now = self.store.log.now.seconds();
-        if std::mem::replace(&mut self.item.attributes.last_access, now) != now
-            && !self.store.log.try_save_last_access(&self.item)
-        {
+        let Attributes { marks, last_access, .. } = &mut self.item.attributes;
+        (*marks, *last_access) =
+            (marks.with(Marks::FETCHED, true).warmed(), self.store.log.now.seconds());
+        if !self.store.log.try_save_use(&self.item) {
             self.widen();
         }
     }
@@ -75,8 +79,7 @@ impl<'s> Entry<'s> {
     /// Delays eviction as a use does, without being one.
     #[inline(always)]
     pub fn mark_wanted(&mut self) {
-        let marks = &mut self.item.attributes.marks;
-        *marks = marks.with_heat(marks.heat() + 1);
+        self.item.attributes.marks = self.item.attributes.marks.warmed();
         self.store.log.save_marks(&self.item);
     }
 

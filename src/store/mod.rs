@@ -34,7 +34,7 @@ use foldhash::quality::FoldHasher;
 use index::{Index, Keys};
 pub use listing::{Cursor, Listed};
 pub use log::{Attributes, Chunks, Marks, Totals, ValueRef};
-use log::{Header, Item, Location, Log, Placement, Queue, Token};
+use log::{Header, Item, Location, Log, Placement, Queue, Sighting, Token};
 use policy::Policy;
 use upkeep::Allowance;
 
@@ -58,6 +58,8 @@ mod cost {
 pub struct Key<'a> {
     pub bytes: &'a [u8],
     hash: u64,
+    /// Where [`Store::warm`] saw what is probably its item.
+    sighting: Sighting,
 }
 
 /// What a write gives an item, besides its value.
@@ -120,10 +122,18 @@ struct Hashing {
 }
 
 impl Hashing {
-    #[inline]
+    #[inline(always)]
     fn hash(&self, bytes: &[u8]) -> u64 {
         let mut hasher = FoldHasher::with_seed(self.seed, &self.shared_seed);
-        hasher.write(bytes);
+        match (bytes.first_chunk(), bytes.last_chunk(), bytes.len()) {
+            // The commonest lengths, which `write` would leave to a call.
+            (Some(first), Some(last), len @ ..=32) => {
+                hasher.write_u128(u128::from_le_bytes(*first));
+                hasher.write_u128(u128::from_le_bytes(*last));
+                hasher.write_u8(len as u8);
+            }
+            _ => hasher.write(bytes),
+        }
         hasher.finish()
     }
 }
@@ -219,35 +229,37 @@ impl Store {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
-        Key { bytes, hash: self.hashing.hash(bytes) }
+        Key { bytes, hash: self.hashing.hash(bytes), sighting: Sighting::NONE }
     }
 
     /// The live item under a key. Looking changes nothing about it.
     #[inline(always)]
-    pub fn find(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
+    pub fn find(&mut self, key: &Key<'_>) -> Option<Entry<'_>> {
         self.find_with_room(key, 0)
     }
 
     /// Like [`find`](Self::find), having first made room for the item to grow by `bytes`.
     #[inline(always)]
-    pub fn find_with_room(&mut self, key: Key<'_>, bytes: usize) -> Option<Entry<'_>> {
+    pub fn find_with_room(&mut self, key: &Key<'_>, bytes: usize) -> Option<Entry<'_>> {
         self.make_room(bytes);
         let item = self.find_live(key)?;
         Some(Entry::new(self, key.hash, item))
     }
 
     #[inline(always)]
-    fn find_live(&mut self, key: Key<'_>) -> Option<Item> {
-        let (location, header) = self.index.find(
-            key.hash,
-            #[inline(always)]
-            |location| {
-                let header = self.log.header(location);
-                is_same_key(self.log.key(location, header), key.bytes).then_some((location, header))
-            },
-        )?;
+    fn find_live(&mut self, key: &Key<'_>) -> Option<Item> {
+        let mut location = match self.log.follow(key.sighting) {
+            Some(location) => location,
+            None => self.search(key.bytes, key.hash)?,
+        };
+        let header = loop {
+            match self.header_for(key.bytes, location) {
+                Some(header) => break header,
+                None => location = self.search(key.bytes, key.hash)?,
+            }
+        };
         let item = self.log.item(location, header);
         match self.death(location, header, item.attributes.deadline) {
             None => Some(item),
@@ -257,6 +269,18 @@ impl Store {
                 None
             }
         }
+    }
+
+    #[inline(never)]
+    fn search(&self, key: &[u8], hash: u64) -> Option<Location> {
+        self.index.find(hash, |location| self.header_for(key, location).map(|_| location))
+    }
+
+    /// The header at a location, if that record is the one in use for a key.
+    #[inline(always)]
+    fn header_for(&self, key: &[u8], location: Location) -> Option<Header> {
+        let header = self.log.header(location);
+        (!header.is_dead() && is_same_key(self.log.key(location, header), key)).then_some(header)
     }
 
     /// Decodes the item again, so that the caller's copy can stay in registers.
@@ -280,10 +304,10 @@ impl Store {
         {
             return Some((Cause::Flushed, when));
         }
-        deadline
-            .instant()
-            .filter(|_| deadline.has_passed(self.log.now))
-            .map(|when| (Cause::Expired, when))
+        if !deadline.has_passed(self.log.now) {
+            return None;
+        }
+        deadline.instant().map(|when| (Cause::Expired, when))
     }
 
     /// Every item that leaves without being replaced comes through here.
@@ -314,12 +338,12 @@ impl Store {
 
     /// Why a key that [`find`](Self::find) just missed is absent, if that is remembered.
     #[inline]
-    pub fn departure(&self, key: Key<'_>) -> Option<Departure> {
+    pub fn departure(&self, key: &Key<'_>) -> Option<Departure> {
         self.departures.recall(key.hash, self.log.now, self.policy.round())
     }
 
     /// Makes sure that a key is absent, and remembers why.
-    pub fn bury(&mut self, key: Key<'_>, cause: Cause) {
+    pub fn bury(&mut self, key: &Key<'_>, cause: Cause) {
         match self.find_live(key) {
             Some(item) => self.depart(key.hash, &item, cause, self.log.now),
             None => self.departures.record(key.hash, cause, self.log.now, self.policy.round()),
@@ -328,8 +352,8 @@ impl Store {
 
     /// Stores an item in place of any under its key, and returns its token. The token holds only
     /// if the marks say that it is seen. On an error, nothing has changed.
-    #[inline]
-    pub fn put(&mut self, key: Key<'_>, value: &[u8], write: Write) -> Result<u64, NoRoom> {
+    #[inline(always)]
+    pub fn put(&mut self, key: &Key<'_>, value: &[u8], write: Write) -> Result<u64, NoRoom> {
         let (attributes, token, to) = self.prepare(write);
         if self.is_rationed(to.queue) {
             let old = self.find_live(key);
@@ -342,7 +366,7 @@ impl Store {
         Ok(new.attributes.token)
     }
 
-    #[inline]
+    #[inline(always)]
     fn prepare(&self, write: Write) -> (Attributes, Token, Placement) {
         let Write { flags, deadline, marks, token } = write;
         let attributes = Attributes {
@@ -364,7 +388,7 @@ impl Store {
     #[inline(always)]
     fn insert(
         &mut self,
-        key: Key<'_>,
+        key: &Key<'_>,
         value: &[u8],
         mut attributes: Attributes,
         token: Token,

@@ -18,7 +18,7 @@ impl Store {
     /// older than those before it, and is refused rather than push one of them out.
     pub fn restore(
         &mut self,
-        key: Key<'_>,
+        key: &Key<'_>,
         value: &[u8],
         mut attributes: Attributes,
         proven: bool,

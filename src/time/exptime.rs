@@ -57,6 +57,15 @@ impl Exptime {
         Self { millis: seconds as i64 * 1000, wrapped: false }
     }
 
+    /// The text form of whole seconds.
+    #[inline(always)]
+    pub(crate) fn seconds(seconds: i64) -> Self {
+        Self {
+            millis: seconds.saturating_mul(1000),
+            wrapped: WRAPPED_NEGATIVE_SECONDS.contains(&seconds),
+        }
+    }
+
     /// The text form: a signed 64-bit decimal, with or without a fraction.
     #[inline]
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
@@ -65,24 +74,22 @@ impl Exptime {
             [b'+', rest @ ..] => (false, rest),
             _ => (false, text),
         };
-        let (whole, fraction) = match unsigned.iter().position(|&byte| byte == b'.') {
-            Some(point) => (&unsigned[..point], Some(&unsigned[point + 1..])),
-            None => (unsigned, None),
-        };
-        let magnitude = crate::decimal::parse(whole)?;
-        let seconds = match negative {
+        let (magnitude, rest) = crate::decimal::split(unsigned)?;
+        let whole = Self::seconds(match negative {
             true => 0i64.checked_sub_unsigned(magnitude)?,
             false => i64::try_from(magnitude).ok()?,
-        };
-        let (fraction_millis, has_more) = fraction.map_or(Some((0, false)), parse_fraction)?;
-        let whole_millis = seconds.saturating_mul(1000);
+        });
+        if rest.is_empty() {
+            return Some(whole);
+        }
+        let (fraction_millis, has_more) = parse_fraction(rest.strip_prefix(b".")?)?;
         // Digits past the millisecond never lengthen a life, nor make a 0 or a -1 of what was not.
         let millis = match negative {
             true if has_more => -1,
-            true => whole_millis.saturating_sub(fraction_millis),
-            false => whole_millis.saturating_add(fraction_millis).max(i64::from(has_more)),
+            true => whole.millis.saturating_sub(fraction_millis),
+            false => whole.millis.saturating_add(fraction_millis).max(i64::from(has_more)),
         };
-        Some(Self { millis, wrapped: WRAPPED_NEGATIVE_SECONDS.contains(&seconds) })
+        Some(Self { millis, ..whole })
     }
 
     /// Reads the exptime. Every command of every protocol comes through here.

@@ -167,10 +167,9 @@ fn command<'a>(
     let wide = |at| u64::from_be_bytes(field(extras, at));
     let exptime = |at| Exptime::binary(narrow(at));
     match verb {
-        Verb::Get => Command::Get(Get { wants_value: true, ..Get::default() }),
+        Verb::Get => Command::Get(Get::classic(true, None)),
         Verb::GetAndTouch | Verb::Touch => {
-            let wants_value = verb == Verb::GetAndTouch;
-            Command::Get(Get { wants_value, exptime: Some(exptime(0)), ..Get::default() })
+            Command::Get(Get::classic(verb == Verb::GetAndTouch, Some(exptime(0))))
         }
         Verb::Put(mode) if mode.extends() => {
             Command::Put(Put { value, ..Put::new(mode, 0, Exptime::NEVER, compare) })

@@ -38,7 +38,7 @@ impl Echo {
         out.array(&self.header(0, facts.token, [4, key.len(), value_len]));
         out.array(&facts.flags.to_be_bytes());
         if self.with_key {
-            out.key(key);
+            out.with_pen(|pen| pen.word(key));
         }
     }
 

@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::words::{Words, number};
 use super::{
-    Command, Count, Delete, Direction, Failure, Get, Inspection, KEY_BYTES, Mode, Put, Request,
-    Style,
+    Command, Count, Delete, Direction, Failure, Get, GetOptions, Inspection, KEY_BYTES, Mode, Put,
+    Request, Style,
 };
 use crate::time::Exptime;
 
@@ -28,6 +28,11 @@ impl Flags<'_> {
     #[inline]
     pub(super) fn has(&self, letter: u8) -> bool {
         self.letters & bit(letter) != 0
+    }
+
+    #[inline(always)]
+    fn has_any(&self, letters: &[u8]) -> bool {
+        self.letters & letters.iter().fold(0, |bits, &letter| bits | bit(letter)) != 0
     }
 }
 
@@ -110,18 +115,15 @@ pub(super) fn get<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Result
     request.key = words.word()?;
     let (flags, Arguments { exptime, create, recache, compare, token, .. }) =
         parse_flags(words, request)?;
-    let (wants_value, peek) = (flags.has(b'v'), flags.has(b'u'));
-    let get = Get {
-        wants_value,
+    let options = flags.has_any(b"CTNRu").then(|| GetOptions {
         held_token: compare,
         exptime,
         create,
         token,
         recache,
-        may_win: true,
-        peek,
-    };
-    request.command = Command::Get(get);
+        peek: flags.has(b'u'),
+    });
+    request.command = Command::Get(Get { wants_value: flags.has(b'v'), may_win: true, options });
     Ok(())
 }
 

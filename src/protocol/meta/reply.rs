@@ -14,7 +14,9 @@ pub(in crate::protocol) fn success(
     with_value: bool,
 ) {
     match facts {
-        Some(facts) if with_value => out.array(b"VA ").small_number(facts.value_len),
+        Some(facts) if with_value => {
+            out.with_pen(|pen| pen.array(b"VA ").small_number(facts.value_len))
+        }
         _ => out.array(b"HD"),
     };
     answers(out, request, flags, facts);
@@ -57,7 +59,7 @@ fn answers(out: &mut Output, request: &Request<'_>, flags: Flags<'_>, facts: Opt
         match (word[0], &request.command, facts) {
             (b'O', ..) => out.array(b" ").bytes(word),
             (b'k', ..) if flags.has(b'b') => out.array(b" k").bytes(request.key).array(b" b"),
-            (b'k', ..) => out.array(b" k").key(request.key),
+            (b'k', ..) => out.with_pen(|pen| pen.array(b" k").word(request.key)),
             (_, Command::Delete(_), _) => continue,
             (b'c', _, Some(facts)) => out.array(b" c").number(facts.token),
             (b'c', Command::Put(_), None) => out.array(b" c0"),
@@ -69,7 +71,7 @@ fn answers(out: &mut Output, request: &Request<'_>, flags: Flags<'_>, facts: Opt
                 out.array(b" t").number(facts.seconds_left())
             }
             (b'f', Command::Get(_), Some(facts)) => {
-                out.array(b" f").small_number(facts.flags as usize)
+                out.with_pen(|pen| pen.array(b" f").small_number(facts.flags as usize))
             }
             (b'h', Command::Get(_), Some(facts)) => {
                 out.array(b" h").number(u8::from(facts.was_fetched))

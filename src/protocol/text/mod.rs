@@ -23,23 +23,40 @@ pub(super) fn lists_keys(start: &[u8]) -> bool {
 }
 
 /// Reads a command line, text or meta, into a request that starts out as a plain `mn`.
-#[inline(always)]
 pub(super) fn parse<'a>(mut words: Words<'a>, request: &mut Request<'a>) -> Line<'a> {
-    let line = match words.next().unwrap_or_default() {
-        b"get" => return Line::Keys(Retrieval { exptime: None, with_token: false }, words),
-        b"gets" => return Line::Keys(Retrieval { exptime: None, with_token: true }, words),
-        b"set" => store(words, request, Mode::Set, false).map(Line::Header),
-        b"mg" => meta::get(words, request).map(|()| Line::Whole),
-        b"ms" => meta::put(words, request).map(Line::Header),
-        name => less_common(name, words, request),
+    words.skip_spaces();
+    parse_common(words, request).unwrap_or_else(|| {
+        let line = less_common(words.next().unwrap_or_default(), words, request);
+        or_reject(line, request)
+    })
+}
+
+/// The part of [`parse`] that is worth inlining. It leaves any other line alone.
+#[inline(always)]
+pub(super) fn parse_common<'a>(
+    mut words: Words<'a>,
+    request: &mut Request<'a>,
+) -> Option<Line<'a>> {
+    let keys = |with_token, words| Line::Keys(Retrieval { exptime: None, with_token }, words);
+    let line = match () {
+        _ if words.take_name(b"get ") => return Some(keys(false, words)),
+        _ if words.take_name(b"set ") => store(words, request, Mode::Set, false).map(Line::Header),
+        _ if words.take_name(b"mg ") => meta::get(words, request).map(|()| Line::Whole),
+        _ if words.take_name(b"ms ") => meta::put(words, request).map(Line::Header),
+        _ if words.take_name(b"gets ") => return Some(keys(true, words)),
+        _ => return None,
     };
+    Some(or_reject(line, request))
+}
+
+#[inline(always)]
+fn or_reject<'a>(line: Result<Line<'a>, Failure>, request: &mut Request<'a>) -> Line<'a> {
     line.unwrap_or_else(|failure| {
         request.reject(failure);
         Line::Whole
     })
 }
 
-#[inline(never)]
 fn less_common<'a>(
     name: &[u8],
     mut words: Words<'a>,
@@ -104,7 +121,8 @@ fn one_line<'a>(name: &[u8], mut words: Words<'a>, request: &mut Request<'a>) ->
         b"mn" => Ok(Command::Noop),
         b"version" => Ok(Command::Version),
         b"quit" => Ok(Command::Quit),
-        b"" => Err(Failure::BadFormat),
+        // A common command gets here only with nothing behind its name.
+        b"" | b"get" | b"gets" | b"set" | b"mg" | b"ms" => Err(Failure::BadFormat),
         _ => match silenced(words, request).last() {
             // A web page can make a browser post to us, and its body must not run as commands.
             Some([b'H', b'T', b'T', b'P', b'/', ..]) => Err(Failure::NotOurProtocol),
@@ -163,7 +181,7 @@ fn count(mut words: Words<'_>, direction: Direction) -> Parsed<'_> {
 }
 
 fn touch(mut words: Words<'_>) -> Parsed<'_> {
-    Ok(Command::Get(Get { exptime: Some(words.exptime(Failure::BadExptime)?), ..Get::default() }))
+    Ok(Command::Get(Get::classic(false, Some(words.exptime(Failure::BadExptime)?))))
 }
 
 fn delete(mut words: Words<'_>) -> Parsed<'_> {

@@ -9,15 +9,17 @@ pub(in crate::protocol) fn value_line(
     facts: &Facts,
     with_token: bool,
 ) {
-    out.array(b"VALUE ").key(key).array(b" ").small_number(facts.flags as usize);
-    out.array(b" ").small_number(facts.value_len);
-    if with_token {
-        out.array(b" ").number(facts.token);
-    }
-    out.array(b"\r\n");
+    out.with_pen(
+        #[inline(always)]
+        |pen| {
+            let pen = pen.array(b"VALUE ").word(key).array(b" ").small_number(facts.flags as usize);
+            let pen = pen.array(b" ").small_number(facts.value_len);
+            if with_token { pen.array(b" ").number(facts.token) } else { pen }.array(b"\r\n")
+        },
+    );
 }
 
-#[inline]
+#[inline(always)]
 pub(in crate::protocol) fn success(out: &mut Output, command: &Command<'_>) {
     match command {
         Command::Put(_) | Command::Login(_) => out.array(b"STORED\r\n"),

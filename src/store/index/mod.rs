@@ -8,7 +8,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::hint::black_box;
+use std::hint::{black_box, cold_path};
 use std::ops::{Range, RangeInclusive};
 
 use arrayvec::ArrayVec;
@@ -73,20 +73,18 @@ impl Index {
         buckets * BUCKET_BYTES
     }
 
-    #[inline]
+    #[inline(always)]
     fn table_for(&self, hash: u64) -> &Table {
-        match &self.resize {
-            Some(resize) if hash >= resize.frontier => &resize.old,
-            _ => &self.table,
-        }
+        let Some(resize) = &self.resize else { return &self.table };
+        cold_path();
+        if hash >= resize.frontier { &resize.old } else { &self.table }
     }
 
-    #[inline]
+    #[inline(always)]
     fn table_for_mut(&mut self, hash: u64) -> &mut Table {
-        match &mut self.resize {
-            Some(resize) if hash >= resize.frontier => &mut resize.old,
-            _ => &mut self.table,
-        }
+        let Some(resize) = &mut self.resize else { return &mut self.table };
+        cold_path();
+        if hash >= resize.frontier { &mut resize.old } else { &mut self.table }
     }
 
     #[inline]

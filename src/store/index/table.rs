@@ -4,6 +4,7 @@
 //! Probing in a line would do for a table that only fills. But an entry stays where it landed when
 //! others leave, so in a cache that turns over, the lines grow until a miss reads many buckets.
 
+use std::hint::cold_path;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -146,12 +147,12 @@ impl Table {
 
     #[inline]
     fn bucket(&self, bucket: usize) -> &Bucket {
-        bytemuck::from_bytes(&self.pages[bucket * BUCKET_BYTES..][..BUCKET_BYTES])
+        bytemuck::from_bytes(&self.pages.as_chunks::<BUCKET_BYTES>().0[bucket])
     }
 
     #[inline]
     fn bucket_mut(&mut self, bucket: usize) -> &mut Bucket {
-        bytemuck::from_bytes_mut(&mut self.pages[bucket * BUCKET_BYTES..][..BUCKET_BYTES])
+        bytemuck::from_bytes_mut(&mut self.pages.as_chunks_mut::<BUCKET_BYTES>().0[bucket])
     }
 
     /// Two buckets, since a full table sends many entries on to the next.
@@ -189,6 +190,7 @@ impl Table {
             if bucket.passed_count(hash) == 0 {
                 return None;
             }
+            cold_path();
             tried += 1;
             bucket = self.bucket(bucket_to_try(home, hash, tried));
         }

@@ -4,8 +4,8 @@ use crate::pages::{HUGE_PAGE_BYTES, Pages};
 
 /// Large enough for huge pages, and a multiple of every segment size.
 const CHUNK_BYTES: usize = 32 << 20;
-/// No field or key of a record ends further in. One check of this spares each of them its own, so
-/// every chunk has a margin, which is never touched.
+/// No field or key of a record ends further in. Every chunk has a margin this wide, which is never
+/// touched, so that none of them needs a bounds check.
 const FIELD_REACH: usize = 2 * 256;
 
 /// A byte's place in the arena. It fits in 40 bits.
@@ -35,17 +35,13 @@ impl Arena {
     #[inline]
     pub fn at(&self, location: Location) -> &[u8] {
         let (chunk, offset) = location.chunk_and_offset();
-        let bytes = &self.chunks[chunk][offset..];
-        assert!(bytes.len() >= FIELD_REACH);
-        bytes
+        &self.chunks[chunk][..CHUNK_BYTES + FIELD_REACH][offset..]
     }
 
     #[inline]
     pub fn at_mut(&mut self, location: Location) -> &mut [u8] {
         let (chunk, offset) = location.chunk_and_offset();
-        let bytes = &mut self.chunks[chunk][offset..];
-        assert!(bytes.len() >= FIELD_REACH);
-        bytes
+        &mut self.chunks[chunk][..CHUNK_BYTES + FIELD_REACH][offset..]
     }
 
     #[inline]

@@ -66,6 +66,15 @@ impl Log {
         ValueRef { start, len: item.header.value_len(), chained }
     }
 
+    #[inline(always)]
+    pub fn whole_value(&self, item: &Item) -> Option<&[u8]> {
+        let Item { location, header, .. } = *item;
+        match header.kind() {
+            Kind::Whole => Some(&self.arena.at(location)[header.value_at()..header.item_len()]),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn chunks(&self, value: ValueRef) -> Chunks<'_> {
         Chunks { arena: &self.arena, rest: value }

@@ -78,6 +78,17 @@ pub struct Item {
     pub attributes: Attributes,
 }
 
+/// Where a record was a moment ago.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    location: Location,
+    segments_freed: u64,
+}
+
+impl Sighting {
+    pub const NONE: Self = Self { location: Location(0), segments_freed: u64::MAX };
+}
+
 struct Head {
     id: SegmentId,
     outlook: Outlook,
@@ -103,6 +114,8 @@ pub struct Log {
     /// Segments of earlier generations were flushed whole, and are in no total.
     counted_generation: u64,
     last_token: u64,
+    /// While this stays the same, a place where a record began still holds that record.
+    segments_freed: u64,
     scratch: Vec<u8>,
 
     pub now: Instant,
@@ -133,6 +146,7 @@ impl Log {
             generation: 0,
             counted_generation: 0,
             last_token: 0,
+            segments_freed: 0,
             scratch: Vec::new(),
             now: Instant::default(),
             has_grown: false,
@@ -229,18 +243,26 @@ impl Log {
         records.filter(|(_, header)| !header.is_dead())
     }
 
-    /// Reads a byte from each of a record's first three cache lines, to have them loaded.
+    /// Starts loading a record's first three cache lines, and its segment's entry.
     #[inline(always)]
-    pub fn load(&self, location: Location) -> u8 {
-        // A segment's entry lies in two lines.
+    pub fn sight(&self, location: Location) -> Sighting {
         let segment = self.segments.as_ptr().wrapping_add(self.id_at(location).index());
         prefetch(segment);
         prefetch(segment.wrapping_byte_add(size_of::<Segment>() - 1));
         let record = self.arena.at(location);
-        record[0] ^ record[64] ^ record[128]
+        for line in [0, 64, 128] {
+            prefetch(&record[line]);
+        }
+        Sighting { location, segments_freed: self.segments_freed }
     }
 
-    /// Like [`load`](Self::load), for the header and a short key.
+    /// The place of the record that was sighted, if it is surely still there. It may have died.
+    #[inline(always)]
+    pub fn follow(&self, sighting: Sighting) -> Option<Location> {
+        (sighting.segments_freed == self.segments_freed).then_some(sighting.location)
+    }
+
+    /// Reads a byte of a record's header and of a short key, to have them loaded.
     #[inline(always)]
     pub fn load_key(&self, location: Location) -> u8 {
         let record = self.arena.at(location);
@@ -354,15 +376,13 @@ impl Log {
         record::set_marks(self.arena.at_mut(item.location), item.attributes.marks);
     }
 
-    /// Stores an item's changed access time, if its record is wide enough.
+    /// Stores an item's changed marks, and its access time if its record is wide enough.
     #[inline(always)]
-    pub fn try_save_last_access(&mut self, item: &Item) -> bool {
+    pub fn try_save_use(&mut self, item: &Item) -> bool {
         let (origin, _) = self.place_of(item.location);
-        item.header.try_set_last_access(
-            self.arena.at_mut(item.location),
-            origin,
-            item.attributes.last_access,
-        )
+        let record = self.arena.at_mut(item.location);
+        record::set_marks(record, item.attributes.marks);
+        item.header.try_set_last_access(record, origin, item.attributes.last_access)
     }
 
     /// Stores an item's changed deadline, if its record is wide enough.

@@ -62,6 +62,11 @@ impl Marks {
     }
 
     #[inline]
+    pub fn warmed(self) -> Self {
+        Self(self.0 + u8::from(self.heat() < Self::MAX_HEAT))
+    }
+
+    #[inline]
     pub fn cooled(self) -> Self {
         self.with_heat(self.heat().saturating_sub(1))
     }
@@ -118,6 +123,17 @@ struct Field {
     width: u8,
 }
 
+/// By width. There are 16 to spare a bounds check.
+static MASKS: [u64; 16] = {
+    let mut masks = [u64::MAX; 16];
+    let mut width = 0;
+    while width < 8 {
+        masks[width] = (1 << (8 * width)) - 1;
+        width += 1;
+    }
+    masks
+};
+
 impl Field {
     const fn then(self, width: u8) -> Self {
         Self { at: self.at + self.width, width }
@@ -129,8 +145,7 @@ impl Field {
 
     #[inline]
     fn mask(self) -> u64 {
-        // Two shifts, because one of 64 would overflow.
-        !(u64::MAX << (self.width * 4) << (self.width * 4))
+        MASKS[usize::from(self.width % 16)]
     }
 
     #[inline]
@@ -365,15 +380,17 @@ impl Header {
     }
 
     /// Changes the access time in place, if it fits.
-    #[inline]
+    #[inline(always)]
     pub fn try_set_last_access(self, record: &mut [u8], origin: Origin, seconds: i64) -> bool {
         let field = self.layout.access;
-        let bits = if field.width == 2 {
-            narrow_access(seconds, origin)
-        } else {
-            Some(wide_access(seconds))
-        };
-        bits.map(|bits| field.set(record, bits)).is_some()
+        if field.width != 2 {
+            field.set(record, wide_access(seconds));
+            return true;
+        }
+        let place = &mut record[usize::from(field.at)..][..2];
+        narrow_access(seconds, origin)
+            .map(|bits| place.copy_from_slice(&bits.to_le_bytes()[..2]))
+            .is_some()
     }
 
     /// Changes the deadline in place, if it fits.

@@ -162,6 +162,7 @@ impl Log {
         self.main.set(id, queued(segment.queue == Queue::Main));
         if !sealed {
             self.free.insert(id);
+            self.segments_freed += 1;
         }
     }
 

@@ -6,7 +6,7 @@ use crate::time::{Deadline, Instant, UnixTime};
 
 fn why(store: &mut Store, key: &[u8]) -> Option<(Cause, u64)> {
     assert!(!store.has(key));
-    store.departure(store.key(key)).map(|departure| (departure.cause, departure.seconds_ago))
+    store.departure(&store.key(key)).map(|departure| (departure.cause, departure.seconds_ago))
 }
 
 #[test]
@@ -15,10 +15,10 @@ fn names_the_latest_cause_and_when_it_struck() {
     let date = Cause::DeadOnArrival(UnixTime(1_000_000_000_000));
     store.set(b"expired", 1, until(2000));
     store.set(b"flushed", 1, until(4000));
-    store.bury(store.key(b"deleted"), Cause::Refused);
+    store.bury(&store.key(b"deleted"), Cause::Refused);
     store.set(b"deleted", 1, Deadline::NEVER);
     store.delete(b"deleted");
-    store.bury(store.key(b"dated"), date);
+    store.bury(&store.key(b"dated"), date);
     store.flush(Scope::All, Instant(3000)).unwrap();
     store.advance(Instant(10_000));
 

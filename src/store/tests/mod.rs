@@ -5,6 +5,7 @@ mod listing;
 mod model;
 mod room;
 mod upkeep;
+mod warm;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -41,19 +42,20 @@ impl Store {
     }
 
     pub fn set(&mut self, key: &[u8], value_len: usize, deadline: Deadline) {
-        self.put(self.key(key), &vec![b'v'; value_len], write(deadline)).expect("a store succeeds");
+        self.put(&self.key(key), &vec![b'v'; value_len], write(deadline))
+            .expect("a store succeeds");
     }
 
     pub fn get(&mut self, key: &[u8]) -> bool {
-        self.find(self.key(key)).map(|mut entry| entry.mark_used()).is_some()
+        self.find(&self.key(key)).map(|mut entry| entry.mark_used()).is_some()
     }
 
     pub fn has(&mut self, key: &[u8]) -> bool {
-        self.find(self.key(key)).is_some()
+        self.find(&self.key(key)).is_some()
     }
 
     pub fn delete(&mut self, key: &[u8]) {
-        self.bury(self.key(key), Cause::Deleted);
+        self.bury(&self.key(key), Cause::Deleted);
     }
 
     /// Lets time pass as an idle server does, and returns the most work that one slice took.

@@ -99,7 +99,7 @@ impl Run {
         if self.map.get(key).is_some_and(|item| item.write.deadline.has_passed(self.now)) {
             self.map.remove(key);
         }
-        let Some(entry) = self.store.find(self.store.key(key)) else {
+        let Some(entry) = self.store.find(&self.store.key(key)) else {
             if let Some(lost) = self.map.remove(key) {
                 assert!(!lost.write.deadline.is_sticky(), "a sticky item is gone");
                 self.lost += 1;
@@ -137,7 +137,7 @@ impl Run {
     fn put(&mut self, key: Vec<u8>) {
         let deadline = if self.dice.random_bool(0.1) { Deadline::STICKY } else { self.deadline() };
         let (value, write) = (self.value(self.store.limits.value_bytes), self.write(deadline));
-        match self.store.put(self.store.key(&key), &value, write) {
+        match self.store.put(&self.store.key(&key), &value, write) {
             Ok(token) => self.note_write(key, value, write, token),
             Err(NoRoom) => assert!(deadline.is_sticky() || !self.store.may_evict),
         }
@@ -151,7 +151,7 @@ impl Run {
             true => (End::Front, [&bytes[..], &value].concat()),
             false => (End::Back, [&value[..], &bytes].concat()),
         };
-        let entry = self.store.find_with_room(self.store.key(&key), bytes.len());
+        let entry = self.store.find_with_room(&self.store.key(&key), bytes.len());
         match entry.map(|entry| entry.extend(end, &bytes, write)) {
             Some(Ok(token)) => self.note_write(key, value, write, token),
             Some(Err(NoRoom)) => assert!(write.deadline.is_sticky() || !self.store.may_evict),
@@ -162,7 +162,7 @@ impl Run {
     fn read_or_touch(&mut self, key: Vec<u8>) {
         let deadline = self.dice.random_bool(0.3).then(|| self.deadline());
         let shows_token = self.dice.random_bool(0.3);
-        let Some(mut entry) = self.store.find(self.store.key(&key)) else { return };
+        let Some(mut entry) = self.store.find(&self.store.key(&key)) else { return };
         let expected = self.map.get_mut(&key).unwrap();
         let write = &mut expected.write;
         if let Some(deadline) = deadline.filter(|_| !write.deadline.is_sticky()) {
@@ -227,7 +227,7 @@ impl Run {
                 self.store.upkeep();
             }
             40..100 => {
-                self.store.bury(self.store.key(&key), Cause::Deleted);
+                self.store.bury(&self.store.key(&key), Cause::Deleted);
                 self.map.remove(&key);
             }
             100..250 if is_live => self.extend(key),

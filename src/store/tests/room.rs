@@ -35,7 +35,7 @@ fn the_longest_value_evicts_one_that_was_just_appended_to() {
     for number in 0..6 {
         store.set(&key(number), MIB - 1, Deadline::NEVER);
         store.assert_sound();
-        let entry = store.find_with_room(store.key(&key(number)), 1).unwrap();
+        let entry = store.find_with_room(&store.key(&key(number)), 1).unwrap();
         entry.extend(End::Back, b"!", write(Deadline::NEVER)).unwrap();
         assert!(store.get(&key(number)));
     }
@@ -164,7 +164,7 @@ fn a_lowered_limit_is_reached_in_short_slices_and_keeps_what_is_used() {
 fn sticky_items_stop_at_their_limit_and_outlast_everything() {
     let mut store = Store::new(Limits { sticky_bytes: MIB, ..limits(4) }, true, 7, 0);
     let mut stick =
-        |number| store.put(store.key(&key(number)), &[0; 1000], write(Deadline::STICKY));
+        |number| store.put(&store.key(&key(number)), &[0; 1000], write(Deadline::STICKY));
     let count = (0..).take_while(|&number| stick(number).is_ok()).count();
     assert_eq!(stick(count), Err(NoRoom));
     assert!(stick(0).is_ok(), "one takes the place of another");
@@ -177,7 +177,7 @@ fn sticky_items_stop_at_their_limit_and_outlast_everything() {
 fn a_store_that_may_not_evict_refuses_until_items_expire() {
     let mut store = Store::new(limits(2), false, 7, 0);
     let fill = |store: &mut Store, first: usize, deadline| {
-        let mut put = |number| store.put(store.key(&key(number)), &[0; 500], write(deadline));
+        let mut put = |number| store.put(&store.key(&key(number)), &[0; 500], write(deadline));
         (first..).take_while(|&number| put(number).is_ok()).count()
     };
     let count = fill(&mut store, 0, until(1000));

@@ -34,7 +34,7 @@ fn totals_follow_expiry_within_two_seconds_in_short_slices_and_a_twentieth_of_th
 fn a_shortened_deadline_is_reclaimed_as_soon() {
     let mut store = Store::of(2);
     (0..1000).for_each(|number| store.set(&key(number), 100, until(1_000_000)));
-    store.find(store.key(&key(1))).unwrap().set_deadline(until(10));
+    store.find(&store.key(&key(1))).unwrap().set_deadline(until(10));
     store.idle_until(Instant(2010));
     assert_eq!(store.usage().all.items, 999);
 }
