@@ -1,6 +1,9 @@
 //! Everything that shapes a server, as plain data.
 
+use std::net::SocketAddr;
 use std::time::Duration;
+
+use log::LevelFilter;
 
 use crate::time::LongTtl;
 
@@ -84,6 +87,13 @@ pub enum LimitsError {
 }
 
 impl Limits {
+    /// The most that a server can come to map. Far less is touched, but limits on address space
+    /// and on locked memory count it all. The worst case is the smallest items, while their index
+    /// is being rebuilt.
+    pub(crate) fn mapped_bytes(&self) -> usize {
+        self.memory_bytes / 2 * 5 + 2 * self.value_bytes + 64 * MIB
+    }
+
     /// Checks the limits, each alone and against the others.
     pub fn validate(&self) -> Result<(), LimitsError> {
         if !(2..=1_000_000).contains(&(self.memory_bytes / MIB)) {
@@ -151,4 +161,17 @@ pub struct Process {
     pub tls: bool,
     /// `-e`.
     pub restart_file: Option<String>,
+}
+
+impl Process {
+    pub(crate) fn log_level(&self) -> LevelFilter {
+        if self.verbosity == 0 { LevelFilter::Info } else { LevelFilter::Debug }
+    }
+}
+
+impl Listener {
+    /// As `stats conns` spells it.
+    pub(crate) fn tcp_address(address: SocketAddr) -> String {
+        format!("tcp{}:{address}", if address.is_ipv6() { "6" } else { "" })
+    }
 }

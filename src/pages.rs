@@ -2,9 +2,10 @@
 #![allow(unsafe_code, reason = "giving pages back and prefetching have no safe form")]
 
 use std::alloc::{Layout, handle_alloc_error};
+use std::io;
 use std::ops::{Deref, DerefMut, Range};
 
-use memmap2::{MmapMut, UncheckedAdvice};
+use memmap2::{MmapMut, MmapOptions, UncheckedAdvice};
 
 /// A multiple of the page size of every system that we run on.
 const RELEASE_ALIGNMENT: usize = 64 << 10;
@@ -16,8 +17,13 @@ pub(crate) struct Pages(MmapMut);
 
 impl Pages {
     pub fn new(len: usize) -> Self {
-        let map = MmapMut::map_anon(len);
-        Self(map.unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; RELEASE_ALIGNMENT]>())))
+        Self::try_new(len)
+            .unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; RELEASE_ALIGNMENT]>()))
+    }
+
+    /// Fails past a limit on the process's address space or locked memory.
+    pub fn try_new(len: usize) -> io::Result<Self> {
+        MmapOptions::new().len(len).no_reserve_swap().map_anon().map(Self)
     }
 
     /// Asks for huge pages under the first `len` bytes: random access then rarely misses the TLB.

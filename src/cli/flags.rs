@@ -104,7 +104,7 @@ pub(super) struct Cache {
     pub disable_evictions: bool,
 
     /// What an exptime over 30 days means when, as a date, it is long past
-    #[arg(long, value_name = "MEANING", default_value = "date", value_parser = one_of(&LONG_TTLS))]
+    #[arg(long, value_name = "MEANING", default_value = "date", value_parser = one_of(&LongTtl::NAMED))]
     pub long_ttl: LongTtl,
 
     /// Save the cache here on exit, and load it at start
@@ -155,7 +155,7 @@ pub(super) struct Process {
     #[arg(short = 'k', long)]
     pub lock_memory: bool,
 
-    /// Log more; repeat for more still
+    /// Also log connections, failed logins and TLS failures
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
 
@@ -221,9 +221,6 @@ impl Absent {
 
 const PROTOCOLS: [(&str, Protocols); 3] =
     [("auto", Protocols::Auto), ("ascii", Protocols::Text), ("binary", Protocols::Binary)];
-
-const LONG_TTLS: [(&str, LongTtl); 3] =
-    [("date", LongTtl::Date), ("duration", LongTtl::Duration), ("reject", LongTtl::Reject)];
 
 /// What `ValueEnum` would derive, for types that must not know of the command line.
 fn one_of<T: Copy + Send + Sync>(

@@ -1,9 +1,8 @@
 //! Commands that change how the server runs.
 
-use log::LevelFilter;
-
 use super::{Cache, Call, Flow, Outcome, Question};
 use crate::config::{Limits, LimitsError, MIB};
+use crate::pages::Pages;
 use crate::protocol::{Admin, Failure};
 
 /// memcached goes no lower while it runs.
@@ -18,10 +17,7 @@ impl Cache {
             Admin::MemoryLimit(megabytes) => self.set_memory_limit(megabytes)?,
             Admin::Verbosity(level) => {
                 self.config.process.verbosity = level.min(2);
-                log::set_max_level(
-                    [LevelFilter::Info, LevelFilter::Debug, LevelFilter::Trace]
-                        [level.min(2) as usize],
-                );
+                log::set_max_level(self.config.process.log_level());
             }
         }
         call.done()
@@ -37,6 +33,14 @@ impl Cache {
             LimitsError::MemoryOutOfRange => Failure::LimitOutOfRange,
             _ => Failure::LimitConflicts,
         })?;
+        let old = self.config.limits;
+        if limits.memory_bytes == old.memory_bytes {
+            return Ok(());
+        }
+        // A map that fails later would end the process. The new record of departures comes first.
+        let growth = limits.mapped_bytes().saturating_sub(old.mapped_bytes());
+        Pages::try_new(growth + limits.memory_bytes / 100)
+            .map_err(|_| Failure::LimitUnavailable)?;
         log::info!("the memory limit is now {megabytes} MB");
         self.config.limits = limits;
         self.store.set_memory_limit(limits.memory_bytes);

@@ -12,8 +12,9 @@ impl Cache {
                 DumpFormat::MetaGets => Failure::MgdumpDisabled,
             });
         }
-        let (mut cursor, mut listed) =
-            call.session.dump.take().unwrap_or_else(|| (self.store.cursor(), 0));
+        let (mut cursor, mut listed) = call.session.dump.take().unwrap_or_else(|| {
+            (self.store.cursor().showing_tokens(format == DumpFormat::Metadata), 0)
+        });
         self.store.list(&mut cursor, |item| {
             let facts = facts(item.attributes, item.value_len, self.now);
             let description = Description { key: item.key, facts, size: item.size };

@@ -26,8 +26,8 @@ const TTL_RANGES: [(&str, u64); 8] = [
     ("ttl_longer", u64::MAX),
 ];
 
-/// What would let a prefix forge a word or a line.
-const UNPRINTABLE: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b' ');
+/// What would let a prefix forge a word, a line or another prefix.
+const UNPRINTABLE: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b' ').add(b'%');
 
 /// Somewhere to put named figures.
 pub(crate) trait Figures {
@@ -197,11 +197,7 @@ impl Cache {
             "memory_file" => or_null(&process.restart_file),
             "client_flags_size" => size_of::<u32>(),
             "sticky_limit" => config.limits.sticky_bytes,
-            "long_ttl" => match config.long_ttl {
-                LongTtl::Date => "date",
-                LongTtl::Duration => "duration",
-                LongTtl::Reject => "reject",
-            },
+            "long_ttl" => LongTtl::NAMED[config.long_ttl as usize].0,
         }
     }
 
@@ -247,12 +243,12 @@ impl Cache {
     /// Exact for a small cache, and scaled up from a fair sample of a large one.
     fn time_left(&mut self, out: &mut impl Figures) {
         let (mut ranges, mut never, mut sticky, mut sampled) = ([0; TTL_RANGES.len()], 0, 0, 0);
-        let mut cursor = self.store.cursor();
+        let (mut cursor, mut seen) = (self.store.cursor(), 0);
         for _ in 0..TTL_STEPS {
-            if cursor.is_done() || sampled >= TTL_SAMPLE {
+            if cursor.is_done() || seen >= TTL_SAMPLE {
                 break;
             }
-            self.store.list(&mut cursor, |item| {
+            seen += self.store.list(&mut cursor, |item| {
                 sampled += 1;
                 match item.attributes.deadline.time_left(self.now.instant) {
                     TimeLeft::Seconds(left) => {

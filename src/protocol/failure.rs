@@ -63,6 +63,7 @@ failures! {
     BadShutdownMode = Invalid, "CLIENT_ERROR invalid shutdown mode";
     LimitTooSmall = Invalid, "MEMLIMIT_TOO_SMALL cannot set maxbytes to less than 8m";
     LimitOutOfRange = Invalid, "MEMLIMIT_ADJUST_FAILED input value is megabytes not bytes";
+    LimitUnavailable = Invalid, "MEMLIMIT_ADJUST_FAILED the process may not have that much memory";
     LimitConflicts = Invalid, "MEMLIMIT_ADJUST_FAILED it must be at least -g plus twice -I";
     BadCertificates = Invalid, "SERVER_ERROR cannot load the certificates; see the log";
 

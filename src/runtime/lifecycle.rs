@@ -15,14 +15,14 @@ use super::tls::Certificates;
 use super::turn_times::TurnTimes;
 use super::{Listen, Settings, SystemClock, SystemNet, TcpSettings};
 use super::{announce, cgroup, logger, process};
-use crate::{Config, Logins, MIB, Net, Server, Service, Signal};
+use crate::{Config, Logins, MIB, Server, Service, Signal};
 
 /// Runs a server until it is told to stop. An error is one line, and is the caller's to report.
 ///
 /// With [`Settings::daemon`] it forks, so the caller must have started no thread. It then returns
 /// in both processes.
 pub fn run(settings: Settings) -> Result<ExitCode> {
-    logger::install(settings.config.process.verbosity);
+    logger::install(settings.config.process.log_level());
     let daemon = match settings.daemon.then(daemon::fork).transpose().context("-d")? {
         Some(Forked::Parent(status)) => return Ok(status),
         Some(Forked::Child(daemon)) => Some(daemon),
@@ -83,9 +83,12 @@ impl<'a> Running<'a> {
             server.set_logins(logins);
         }
         if settings.lock_memory {
-            let growth_bytes = limits.memory_bytes + 2 * limits.value_bytes + 24 * MIB;
-            process::lock_memory(growth_bytes)
-                .context("-k needs a higher limit on locked memory (`ulimit -l`, LimitMEMLOCK)")?;
+            process::lock_memory(limits.mapped_bytes()).with_context(|| {
+                format!(
+                    "-k needs a limit on locked memory of more than {} MB (`ulimit -l`, LimitMEMLOCK)",
+                    limits.mapped_bytes() / MIB
+                )
+            })?;
         }
         if let Some((file, path)) = restart_file.as_ref().zip(restart_path) {
             file.consume(&mut server).with_context(flag("-e", path))?;
@@ -126,9 +129,7 @@ impl<'a> Running<'a> {
             Some(Err(error)) => log::error!("keeping the old logins: {error:#}"),
             None => {}
         }
-        if let Err(error) = self.server.net_mut().reload_certificates() {
-            log::error!("keeping the old TLS certificates: {error}");
-        }
+        self.server.reload_certificates();
     }
 
     fn stop(mut self) -> Result<()> {

@@ -119,8 +119,7 @@ impl Listener {
     /// What the server is told of it.
     pub fn describe(&self) -> crate::Listener {
         let address = match &self.address {
-            Address::Tcp(SocketAddr::V4(address)) => format!("tcp:{address}"),
-            Address::Tcp(SocketAddr::V6(address)) => format!("tcp6:{address}"),
+            Address::Tcp(address) => crate::Listener::tcp_address(*address),
             Address::Unix(path) => format!("unix:{}", path.display()),
         };
         crate::Listener { address, service: self.service }

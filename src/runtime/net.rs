@@ -1,6 +1,5 @@
 //! The real [`Net`]. A request on a plain connection costs one wait, one read and one write.
 
-use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr};
 use std::os::fd::AsFd;
@@ -10,18 +9,14 @@ use slab::Slab;
 use socket2::Socket;
 
 use super::listener::Listener;
-use super::poller::{Events, Poller};
+use super::poller::Events;
 use super::signals::Signals;
 use super::socket;
-use super::tls::{Certificates, Scratch, Session};
+use super::tls::{Certificates, Scratch, Session, Tls};
 use super::waiter::{Readiness, Waiter};
 use crate::{Accepted, Event, Interest, ListenerId, Net, SocketId};
 
 const EVENTS_PER_WAIT: usize = 256;
-/// A step of a handshake can cost as much as a hundred requests.
-const HANDSHAKES_PER_WAIT: usize = 2;
-/// A handshake takes two steps, or three if the client must offer another key.
-const WAITS_PER_HANDSHAKE: usize = 3_usize.div_ceil(HANDSHAKES_PER_WAIT);
 
 // A connection's key in the poller is its id. The rest are above any of those.
 const SIGNALS: usize = usize::MAX / 2;
@@ -36,22 +31,6 @@ pub struct SystemNet {
     connections: Slab<Connection>,
     signals: Option<Signals>,
     tls: Option<Tls>,
-}
-
-/// What TLS connections share.
-struct Tls {
-    certificates: Certificates,
-    scratch: Scratch,
-    /// Holds connections until their handshake is over. It is one source in the main poller, so
-    /// any number of them take turns with each other, and not with established clients.
-    handshakes: Poller,
-    ready_handshakes: Events,
-    /// How many waits in a row may have left handshakes out.
-    crowded_waits: usize,
-    /// The listeners that have had their one connection while it is crowded.
-    served: BTreeSet<usize>,
-    /// Connections that have something to read of which the kernel knows nothing.
-    decrypted: BTreeSet<usize>,
 }
 
 struct Connection {
@@ -85,7 +64,9 @@ impl SystemNet {
         if let Some(signals) = &signals {
             poller.add(signals.as_fd(), SIGNALS, Interest::READ)?;
         }
-        let tls = certificates.map(|certificates| Tls::new(certificates, poller)).transpose()?;
+        let tls = certificates
+            .map(|certificates| Tls::new(certificates, poller, HANDSHAKES))
+            .transpose()?;
         let ready = Events::with_capacity(EVENTS_PER_WAIT);
         Ok(Self { waiter, ready, listeners, connections: Slab::new(), signals, tls })
     }
@@ -259,48 +240,6 @@ impl Net for SystemNet {
     fn reload_certificates(&mut self) -> io::Result<()> {
         let Some(tls) = &mut self.tls else { return Ok(()) };
         tls.certificates.reload().map_err(|error| io::Error::other(format!("{error:#}")))
-    }
-}
-
-impl Tls {
-    fn new(certificates: Certificates, main: &Poller) -> io::Result<Self> {
-        let handshakes = Poller::new()?;
-        main.add(handshakes.as_fd(), HANDSHAKES, Interest::READ)?;
-        Ok(Self {
-            certificates,
-            scratch: Scratch::new(),
-            handshakes,
-            ready_handshakes: Events::with_capacity(HANDSHAKES_PER_WAIT),
-            crowded_waits: 0,
-            served: BTreeSet::new(),
-            decrypted: BTreeSet::new(),
-        })
-    }
-
-    /// Reports the connections in `decrypted` as readable, with one event each from `first` on.
-    fn report_decrypted(&self, events: &mut Vec<Event>, first: usize) {
-        let mut unreported = self.decrypted.clone();
-        for event in &mut events[first..] {
-            match event {
-                Event::Ready(socket, ready) => ready.read |= unreported.remove(&socket.0),
-                Event::Broken(socket) => _ = unreported.remove(&socket.0),
-                Event::Incoming(_) | Event::Signal(_) => {}
-            }
-        }
-        events.extend(unreported.iter().map(|&key| Event::Ready(SocketId(key), Interest::READ)));
-    }
-
-    /// Handshakes begin no faster than they end. So a crowd waits in the kernel's queue, where it
-    /// cannot exhaust the buffer budget and be dropped.
-    fn may_accept(&mut self, listener: ListenerId) -> bool {
-        self.crowded_waits == 0 || self.served.insert(listener.0)
-    }
-
-    fn count_steps(&mut self, steps: usize) {
-        self.crowded_waits = if steps < HANDSHAKES_PER_WAIT { 0 } else { self.crowded_waits + 1 };
-        if self.crowded_waits.is_multiple_of(WAITS_PER_HANDSHAKE) {
-            self.served.clear();
-        }
     }
 }
 

@@ -8,8 +8,11 @@ use nix::sys::mman::{MlockAllFlags, mlockall};
 use nix::unistd::{User, geteuid, setgid, setuid};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// For listeners, pollers, files, scrapers, and clients that are being turned away.
-const SPARE_DESCRIPTORS: u64 = 64;
+use crate::pages::Pages;
+use crate::server::SOCKETS_BESIDE_CLIENTS;
+
+/// Those sockets, and listeners, pollers and files.
+const SPARE_DESCRIPTORS: u64 = SOCKETS_BESIDE_CLIENTS as u64 + 32;
 
 /// Makes room for `-c` connections, as far as the hard limit allows. Must precede any thread.
 pub fn reserve_descriptors(connections: usize) -> io::Result<()> {
@@ -60,5 +63,5 @@ pub fn lock_memory(growth_bytes: usize) -> io::Result<()> {
     let flags = flags | MlockAllFlags::from_bits_retain(nix::libc::MCL_ONFAULT);
     mlockall(flags)?;
     // Past the limit, allocation fails. That is better learnt now than under load.
-    memmap2::MmapMut::map_anon(growth_bytes).map(drop)
+    Pages::try_new(growth_bytes).map(drop)
 }

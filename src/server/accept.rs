@@ -12,7 +12,7 @@ use crate::protocol::Parser;
 use crate::time::{Clock, Instant, Throttle};
 
 /// Scrapers do not count against `-c`, so that a full server can still be watched.
-const MOST_SCRAPERS: usize = 32;
+pub(super) const MOST_SCRAPERS: usize = 32;
 /// How long the listeners rest after a failure, such as running out of descriptors.
 const REST_MILLIS: u64 = 50;
 

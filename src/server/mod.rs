@@ -35,6 +35,9 @@ use crate::config::Config;
 use crate::restart::{self, LoadError};
 use crate::time::{Clock, Instant};
 
+/// The most connections that can be open without counting against `-c`.
+pub(crate) const SOCKETS_BESIDE_CLIENTS: usize = accept::MOST_SCRAPERS + schedule::MOST_LINGERERS;
+
 /// What the loop's steps cost, in the store's units of about a nanosecond.
 mod cost {
     pub const SYSTEM_CALL: usize = 3000;

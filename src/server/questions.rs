@@ -1,11 +1,10 @@
 //! The answers that only the loop has: about its connections, its network and itself.
 
-use std::net::SocketAddr;
-
 use super::connection::{Connection, Phase, Place, Role};
 use super::pipeline::Pause;
 use super::{Net, Server, cost};
 use crate::command::{Flow, Question};
+use crate::config::Listener;
 use crate::metrics;
 use crate::protocol::{Failure, Reply, Request};
 use crate::stats::Vitals;
@@ -33,17 +32,22 @@ impl<C: Clock, N: Net> Server<C, N> {
             Question::Connections => flow = self.list_connections(asker, &mut reply),
             Question::ReloadCertificates => {
                 self.work += cost::PHASE;
-                match self.net.reload_certificates() {
-                    Ok(()) => reply.done(),
-                    Err(error) => {
-                        log::error!("keeping the old certificates: {error}");
-                        reply.fail(Failure::BadCertificates);
-                    }
+                match self.reload_certificates() {
+                    true => reply.done(),
+                    false => reply.fail(Failure::BadCertificates),
                 }
             }
         }
         self.replies.out = bytes;
         flow
+    }
+
+    /// Reads the TLS certificates again, and returns whether it could. If not, the old ones stay.
+    pub fn reload_certificates(&mut self) -> bool {
+        let reloaded = self.net.reload_certificates();
+        reloaded
+            .inspect_err(|error| log::error!("keeping the old TLS certificates: {error}"))
+            .is_ok()
     }
 
     pub(super) fn answer_scraper(&mut self, input: &[u8]) -> Pause {
@@ -76,13 +80,8 @@ impl<C: Clock, N: Net> Server<C, N> {
         for connection in others.chain([asker]) {
             let id = connection.socket.0;
             let listener = &listeners[connection.listener.0].address;
-            match connection.session.peer {
-                Some(peer @ SocketAddr::V4(_)) => {
-                    reply.stat(format_args!("{id}:addr"), format_args!("tcp:{peer}"))
-                }
-                Some(peer) => reply.stat(format_args!("{id}:addr"), format_args!("tcp6:{peer}")),
-                None => reply.stat(format_args!("{id}:addr"), listener),
-            }
+            let peer = connection.session.peer.map(Listener::tcp_address);
+            reply.stat(format_args!("{id}:addr"), peer.as_ref().unwrap_or(listener));
             reply.stat(format_args!("{id}:listen_addr"), listener);
             let state = if connection.socket == asker.socket {
                 "conn_parse_cmd"

@@ -10,7 +10,7 @@ use crate::time::Clock;
 const BOTH: Interest = Interest { read: true, write: true };
 const NEITHER: Interest = Interest { read: false, write: false };
 /// Past this many, a closing connection does not linger, so that descriptors stay bounded.
-const MOST_LINGERERS: usize = 64;
+pub(super) const MOST_LINGERERS: usize = 64;
 /// What a client can have sent in full and left in the socket before it hung up.
 const BEQUEST_BYTES: usize = MIB + SMALL_BYTES;
 const BEQUEST_READS: usize = 16;

@@ -10,6 +10,10 @@ use crate::time::Instant;
 /// The most prefix flushes that may be pending or in progress at once.
 pub const MOST_PREFIX_FLUSHES: usize = 4096;
 
+/// Past this many flushes of everything in progress, the oldest is forgotten. The next covers the
+/// same items, so only what `explain` says of them changes.
+const MOST_WHOLE_FLUSHES: usize = 4096;
+
 /// The keys that a flush removes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -71,6 +75,8 @@ impl Flushes {
         self.marks_mut(&scope).push_back(Mark { generation, at });
         if scope != Scope::All {
             self.partial.push_back((generation, scope));
+        } else if self.all.len() > MOST_WHOLE_FLUSHES {
+            self.all.pop_front();
         }
     }
 
@@ -110,5 +116,21 @@ impl Flushes {
         let unprefixed = colons.peek().is_none().then_some(&self.unprefixed);
         let prefixed = colons.filter_map(|colon| self.by_prefix.get(&key[..colon]));
         prefixed.chain(unprefixed).chain([&self.all]).filter_map(first).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_of_flushes_takes_bounded_memory_and_spares_nothing() {
+        let mut flushes = Flushes::default();
+        for generation in 1..=3 * MOST_WHOLE_FLUSHES as u64 {
+            flushes.schedule(Scope::All, Instant(generation));
+            flushes.begin_next(|_| generation);
+        }
+        assert_eq!(flushes.all.len(), MOST_WHOLE_FLUSHES);
+        assert!(flushes.flushed_at(b"key", 0).is_some());
     }
 }

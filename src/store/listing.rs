@@ -1,6 +1,6 @@
 //! Going through all the items: a little at a time for a client, or at once for a restart file.
 
-use super::log::{Attributes, Chunks, Header, Kind, Location, Queue, SegmentId};
+use super::log::{Attributes, Chunks, Header, Kind, Location, Marks, Queue, SegmentId};
 use super::{Store, cost, index};
 
 /// A live item, seen without being touched.
@@ -25,9 +25,15 @@ pub struct Cursor {
     ranges_done: u64,
     /// How far into the current range the next hash is.
     offset: u64,
+    shows_tokens: bool,
 }
 
 impl Cursor {
+    /// Says whether a client learns the tokens of what is listed, which then must not change.
+    pub fn showing_tokens(self, shows_tokens: bool) -> Self {
+        Self { shows_tokens, ..self }
+    }
+
     /// How much of all the hashes is behind it, from 0 to 1.
     pub fn share_done(&self) -> f64 {
         let hashes =
@@ -42,12 +48,22 @@ impl Cursor {
 
 impl Store {
     pub fn cursor(&self) -> Cursor {
-        Cursor { range_bits: self.index.scan_steps().ilog2() + 1, ranges_done: 0, offset: 0 }
+        Cursor {
+            range_bits: self.index.scan_steps().ilog2() + 1,
+            ranges_done: 0,
+            offset: 0,
+            shows_tokens: false,
+        }
     }
 
     /// Offers the next few live items to `visit`, which returns whether it wants another. Every
-    /// key that stays live from the first call to the last is offered exactly once.
-    pub fn list(&mut self, cursor: &mut Cursor, mut visit: impl FnMut(Listed<'_>) -> bool) {
+    /// key that stays live from the first call to the last is offered exactly once. Returns how many
+    /// items it looked at, live or not.
+    pub fn list(
+        &mut self,
+        cursor: &mut Cursor,
+        mut visit: impl FnMut(Listed<'_>) -> bool,
+    ) -> usize {
         let start =
             self.shuffled(cursor.ranges_done, cursor.range_bits) << (64 - cursor.range_bits);
         let end = start | u64::MAX >> cursor.range_bits;
@@ -69,12 +85,16 @@ impl Store {
                 break;
             }
         }
+        if cursor.shows_tokens {
+            found.iter().for_each(|&(location, _)| self.log.add_mark(location, Marks::TOKEN_SEEN));
+        }
         self.walked = found;
         if last == end {
             (cursor.ranges_done, cursor.offset) = (cursor.ranges_done + 1, 0);
         } else {
             cursor.offset = last + 1 - start;
         }
+        self.walked.len()
     }
 
     /// A keyed permutation of the numbers of `bits` bits.

@@ -357,7 +357,9 @@ impl Store {
         let (attributes, token, to) = self.prepare(write);
         if self.is_rationed(to.queue) {
             let old = self.find_live(key);
-            self.admit(key.bytes.len() + value.len(), to.queue, old.as_ref())?;
+            if !old.is_some_and(|old| ration::takes_no_more(value.len(), &write, &old)) {
+                self.admit(key.bytes.len() + value.len(), to.queue, old.as_ref())?;
+            }
         }
         self.make_room(value.len());
         let to = Placement { age: to.age + value.len() as u64, ..to };

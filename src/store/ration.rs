@@ -2,7 +2,7 @@
 
 use super::log::{Item, Queue};
 use super::room::EVICTION_FLOOR_PERCENT;
-use super::{NoRoom, Store, index};
+use super::{NoRoom, Store, Write, index};
 
 /// Sticky items leave this much for garbage and for the largest value.
 const STICKY_CEILING_PERCENT: usize = 75;
@@ -10,6 +10,15 @@ const STICKY_CEILING_PERCENT: usize = 75;
 const HEADER_BYTES: usize = 32;
 /// Kept back for each item, whose header widens if it moves or restarts with its token seen.
 const WIDENING_BYTES: usize = 12;
+
+/// Whether a write takes no more of any ration than the item that it replaces. Such a write always
+/// fits, so that a counter still counts in a full cache.
+pub(super) fn takes_no_more(value_len: usize, write: &Write, old: &Item) -> bool {
+    value_len <= old.header.value_len()
+        && write.flags == old.attributes.flags
+        && write.token.is_none()
+        && (old.attributes.deadline.is_sticky() || !write.deadline.is_sticky())
+}
 
 impl Store {
     /// Whether writes to a queue can be refused.
@@ -55,9 +64,8 @@ impl Store {
         let mut sweeps = 0;
         while !self.fits(bytes, queue, old) {
             sweeps += 1;
-            if sweeps > MOST_SWEEPS + bytes / self.log.segment_bytes() || !self.sweep_for_room() {
-                return Err(NoRoom);
-            }
+            let may_sweep = sweeps <= MOST_SWEEPS + bytes / self.log.segment_bytes();
+            self.sweep(self.suspect().filter(|_| may_sweep).ok_or(NoRoom)?);
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Work that no request asked for: reclaiming what expired or was flushed, and giving memory back.
 
 use super::log::{GARBAGE_STEPS, SegmentId};
+use super::room::Patience;
 use super::{Store, cost};
 use crate::time::Instant;
 
@@ -18,6 +19,8 @@ const LEAST_RECLAIM_DELAY_MILLIS: u64 = 400;
 pub struct Allowance {
     work: i64,
     as_of: Instant,
+    /// Every other slice puts flushes first, or steady expiry could keep them from ever ending.
+    favours_flushes: bool,
 }
 
 impl Allowance {
@@ -49,7 +52,11 @@ impl Store {
                 self.do_chore(chore);
                 left -= (self.work - before + cost::SEGMENT) as i64;
             }
-            self.allowance = Allowance { work: left, as_of: now };
+            self.allowance = Allowance {
+                work: left,
+                as_of: now,
+                favours_flushes: !self.allowance.favours_flushes,
+            };
         }
         let chore_due = if self.next_chore().is_some() {
             Some(now)
@@ -67,13 +74,16 @@ impl Store {
     }
 
     fn next_chore(&self) -> Option<Chore> {
-        if let Some((_, id)) = self.next_expiry().filter(|&(due, _)| due <= self.log.now) {
+        let unchecked = self.log.least_checked().map(|(_, id)| id);
+        if let Some((_, id)) = self.next_expiry().filter(|&(due, _)| due <= self.log.now)
+            && !(self.allowance.favours_flushes && unchecked.is_some())
+        {
             Some(Chore::Expire(id))
         } else if self.log.has_grown && self.is_short() {
             Some(Chore::MakeRoom)
         } else if self.is_overgrown() {
             Some(Chore::ShrinkArena)
-        } else if let Some((_, id)) = self.log.least_checked() {
+        } else if let Some(id) = unchecked {
             Some(Chore::Sweep(id))
         } else if let Some((GARBAGE_STEPS, id)) = self.log.most_garbage() {
             Some(Chore::Clean(id))
@@ -90,7 +100,7 @@ impl Store {
             }
             Chore::Expire(id) | Chore::Sweep(id) => self.sweep(id),
             Chore::Clean(id) => self.clean(id),
-            Chore::MakeRoom => self.log.has_grown = self.room_step(true),
+            Chore::MakeRoom => self.log.has_grown = self.room_step(&mut Patience::for_one_step()),
             Chore::ShrinkArena => self.shrink_step(),
             Chore::ResizeIndex => self.resize_index_step(),
         }

@@ -30,6 +30,12 @@ pub enum LongTtl {
     Reject,
 }
 
+impl LongTtl {
+    /// As the flag and `stats settings` spell them, in the order of their declaration.
+    pub(crate) const NAMED: [(&str, Self); 3] =
+        [("date", Self::Date), ("duration", Self::Duration), ("reject", Self::Reject)];
+}
+
 /// What an exptime means at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lifetime {

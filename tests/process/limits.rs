@@ -1,10 +1,12 @@
 //! Descriptors, memory and sleep. These read `/proc`.
 
 use std::fs;
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use crate::client::Client;
 use crate::server::{BINARY, Server, eventually};
 
 fn spawn_under(ulimit: &str, flags: &str) -> Server {
@@ -45,9 +47,35 @@ fn memory_is_locked_or_the_start_fails() {
     if first_line.contains(" listening on ") {
         assert!(kibibytes(&server, "VmLck") > 64);
     } else {
-        assert!(first_line.contains("-k needs a higher limit"), "{first_line}");
+        assert!(
+            first_line.contains("-k needs a limit on locked memory of more than 226 MB"),
+            "{first_line}"
+        );
         assert_eq!(server.wait().code(), Some(1));
     }
+}
+
+#[test]
+fn a_memory_limit_that_cannot_be_had_is_refused() {
+    let server = spawn_under("-v 4000000", "").ready();
+    let mut client = server.connect();
+    assert!(client.ask("cache_memlimit 1000000").starts_with("MEMLIMIT_ADJUST_FAILED the process"));
+    assert_eq!(client.stat("limit_maxbytes"), "67108864");
+    assert_eq!(client.ask("cache_memlimit 128"), "OK");
+}
+
+#[test]
+fn a_log_that_nobody_reads_stops_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let socket = directory.path().join("socket");
+    // Opened both ways, the pipe has a reader that never reads.
+    let script = "mkfifo log && exec \"$0\" -s socket 2<>log";
+    let _server =
+        Server::spawn(Command::new("sh").args(["-c", script, BINARY]).current_dir(&directory));
+    eventually("it listens", || UnixStream::connect(&socket).is_ok());
+    let mut client = Client::unix(&socket);
+    client.send("cache_memlimit 8 noreply\r\ncache_memlimit 9 noreply\r\n".repeat(2000));
+    client.assert_served();
 }
 
 #[test]

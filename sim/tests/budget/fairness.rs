@@ -118,7 +118,7 @@ fn large_replies_to_a_fast_reader_are_sent_in_slices() {
 }
 
 #[test]
-fn a_flush_answers_in_its_first_turn() {
+fn a_flush_takes_effect_at_once_and_is_reclaimed_later() {
     for flush in ["flush_all", "flush_prefix p"] {
         let mut rig = filled(0);
         let turns = beside_a_bystander(&mut rig, format!("{flush}\r\nget p:7\r\n").as_bytes());

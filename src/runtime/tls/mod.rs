@@ -2,6 +2,8 @@
 
 mod certificates;
 mod session;
+mod shared;
 
 pub use certificates::Certificates;
 pub use session::{Scratch, Session};
+pub use shared::Tls;

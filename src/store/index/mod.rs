@@ -126,6 +126,11 @@ impl Index {
         self.resize.is_some()
     }
 
+    /// Whether a resize is under way whose steps give memory back.
+    pub fn is_shrinking(&self) -> bool {
+        self.resize.as_ref().is_some_and(|resize| self.table.homes() < resize.old.homes() / 8 * 7)
+    }
+
     #[inline]
     pub fn is_crowded(&self) -> bool {
         self.len * 100 > self.table.homes() * SLOTS * HIGHEST_LOAD_PERCENT

@@ -105,7 +105,8 @@ pub struct Log {
     probation: Ranking<u64>,
     main: Ranking<u64>,
     by_garbage: GarbageRanking,
-    by_generation: Ranking<u64>,
+    /// Shuffled within a generation, so that the first few are a fair sample of it.
+    by_generation: Ranking<(u64, u32)>,
     by_first_expiry: Ranking<Instant>,
     by_bulk_expiry: Ranking<Instant>,
 
@@ -125,7 +126,7 @@ pub struct Log {
 
 impl Log {
     /// What the tables above cost for each segment.
-    pub const BOOKKEEPING_BYTES: usize = 288;
+    pub const BOOKKEEPING_BYTES: usize = 304;
 
     pub fn new(memory_bytes: usize, token_base: u64) -> Self {
         let mut log = Self {
@@ -368,6 +369,11 @@ impl Log {
             self.kill_pieces(item.location);
         }
         self.kill_own_record(item);
+    }
+
+    #[inline(always)]
+    pub fn add_mark(&mut self, location: Location, mark: Marks) {
+        record::add_mark(self.arena.at_mut(location), mark);
     }
 
     /// Stores an item's changed marks.

@@ -42,7 +42,7 @@ impl Marks {
     /// A client was told to compute it again.
     pub const WON: Self = Self(1 << 5);
     /// The record is garbage.
-    const DEAD: Self = Self(1 << 6);
+    pub(super) const DEAD: Self = Self(1 << 6);
     pub const MAX_HEAT: u8 = 0b11;
 
     #[inline]
@@ -435,8 +435,8 @@ pub fn cool(record: &mut [u8]) -> usize {
 }
 
 #[inline]
-pub fn set_dead(record: &mut [u8]) {
-    record[0] |= Marks::DEAD.0;
+pub fn add_mark(record: &mut [u8], mark: Marks) {
+    record[0] |= mark.0;
 }
 
 pub fn link(record: &[u8], link: Link) -> Location {

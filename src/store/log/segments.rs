@@ -2,7 +2,7 @@
 
 use super::outlook::Outlook;
 use super::record::{Origin, SHORTEST_RECORD_BYTES};
-use super::{GARBAGE_STEPS, Head, Location, Log, Queue, Totals};
+use super::{GARBAGE_STEPS, Head, Location, Log, Marks, Queue, Totals};
 use crate::time::{Deadline, Instant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,11 @@ impl SegmentId {
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// Multiples of the golden ratio: however few are taken in this order, they are spread evenly.
+    fn shuffled(self) -> u32 {
+        self.0.wrapping_mul(0x9e37_79b9)
     }
 }
 
@@ -155,7 +160,7 @@ impl Log {
             |deadline: Deadline| deadline.instant().filter(|_| sealed && !segment.written_off);
         let queued = |here: bool| (sealed && here).then_some(segment.age);
         self.by_garbage.set(id, sealed.then(|| self.garbage_steps(segment)));
-        self.by_generation.set(id, sealed.then_some(segment.generation));
+        self.by_generation.set(id, sealed.then_some((segment.generation, id.shuffled())));
         self.by_first_expiry.set(id, expiring(segment.first_expiry));
         self.by_bulk_expiry.set(id, expiring(segment.bulk_expiry));
         self.probation.set(id, queued(segment.queue.is_probation()));
@@ -237,7 +242,7 @@ impl Log {
     /// Marks a record as garbage.
     #[inline(always)]
     pub(super) fn kill(&mut self, location: Location, len: usize) {
-        super::record::set_dead(self.arena.at_mut(location));
+        self.add_mark(location, Marks::DEAD);
         let (id, step_shift) = (self.id_at(location), self.segment_shift - GARBAGE_STEPS.ilog2());
         let segment = &mut self.segments[id.index()];
         let before = segment.live_bytes;
@@ -292,7 +297,8 @@ impl Log {
 
     /// The segment that is furthest behind the flushes, and its generation.
     pub fn least_checked(&self) -> Option<(u64, SegmentId)> {
-        self.by_generation.first().filter(|&(generation, _)| generation < self.generation)
+        let ((generation, _), id) = self.by_generation.first()?;
+        (generation < self.generation).then_some((generation, id))
     }
 
     pub fn first_to_expire(&self) -> Option<(Instant, SegmentId)> {

@@ -65,3 +65,23 @@ fn deleting_keys_as_they_are_listed_empties_the_store() {
     }
     assert_eq!(store.usage().all.items, 0);
 }
+
+#[test]
+fn a_token_that_was_listed_survives_a_move() {
+    let mut store = Store::of(2);
+    (0..1000).for_each(|number| store.set(&key(number), 10, Deadline::NEVER));
+    let tokens = |store: &mut Store| {
+        let (mut cursor, mut tokens) = (store.cursor().showing_tokens(true), BTreeMap::new());
+        while !cursor.is_done() {
+            store.list(&mut cursor, |item| {
+                tokens.insert(item.key.to_vec(), item.attributes.token).is_none()
+            });
+        }
+        tokens
+    };
+    let before = tokens(&mut store);
+    store.log.seal_all();
+    store.log.issue_tokens_above(1 << 40);
+    store.log.all_in_use().collect::<Vec<_>>().into_iter().for_each(|id| store.clean(id));
+    assert_eq!(tokens(&mut store), before);
+}

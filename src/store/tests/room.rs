@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::{dice, key, limits, until, write};
 use crate::config::{Limits, MIB};
-use crate::store::{End, NoRoom, Store, index};
+use crate::store::{End, NoRoom, Scope, Store, index};
 use crate::time::{Deadline, Instant};
 
 /// About a millisecond.
@@ -123,6 +123,72 @@ fn no_write_waits_for_more_than_a_short_step() {
     assert!(store.counters.evictions > 0);
 }
 
+/// A full cache of 100-byte items. Those that `is_doomed` picks are `doomed:` and end at 1000 ms.
+fn full_cache(mebibytes: usize, is_doomed: impl Fn(usize) -> bool) -> Store {
+    let mut store = Store::of(mebibytes);
+    for number in 0..mebibytes * MIB / 120 {
+        match is_doomed(number) {
+            true => store.set(format!("doomed:{number:013}").as_bytes(), 100, until(1000)),
+            false => store.set(&key(number), 100, until(1_000_000)),
+        }
+    }
+    store
+}
+
+fn flush_the_doomed(store: &mut Store) {
+    store.flush(Scope::Prefix(b"doomed".as_slice().into()), Instant(0)).unwrap();
+}
+
+/// Writes four long values, with no upkeep between, and returns the most work that one took.
+fn longest_wait(store: &mut Store) -> usize {
+    let wait = |number| {
+        let before = store.work();
+        store.set(&[number], 100_000, Deadline::NEVER);
+        store.work() - before
+    };
+    (0..4).map(wait).max().unwrap()
+}
+
+#[test]
+fn no_write_waits_for_a_search_of_the_whole_cache() {
+    let mut store = full_cache(32, |_| false);
+    flush_the_doomed(&mut store);
+    assert!(longest_wait(&mut store) < 2 * MOST_WORK_IN_A_STEP);
+
+    let mut store = full_cache(64, |number| number % 20 == 0);
+    store.advance(Instant(1000));
+    assert!(longest_wait(&mut store) < 2 * MOST_WORK_IN_A_STEP);
+    store.assert_sound();
+}
+
+#[test]
+fn a_write_finds_flushed_items_wherever_they_lie() {
+    let patterns: [fn(usize) -> bool; 2] =
+        [|number| number % 4 == 0, |number| (150_000..210_000).contains(&number)];
+    for is_doomed in patterns {
+        let mut store = full_cache(32, is_doomed);
+        flush_the_doomed(&mut store);
+        let evictions = store.counters.evictions;
+        assert!(longest_wait(&mut store) < 2 * MOST_WORK_IN_A_STEP);
+        assert_eq!(store.counters.evictions, evictions);
+    }
+}
+
+#[test]
+fn no_write_waits_for_the_index_to_grow() {
+    let mut store = full_cache(16, |_| false);
+    (0..16 * MIB / 120).step_by(4).for_each(|number| store.delete(&key(number)));
+    let mut has_grown = false;
+    for number in 1_000_000..1_060_000 {
+        let before = store.work();
+        store.set(&key(number), 0, Deadline::NEVER);
+        assert!(store.work() - before < MOST_WORK_IN_A_STEP, "{}", store.work() - before);
+        has_grown |= store.usage().index_is_resizing;
+    }
+    assert!(has_grown);
+    store.assert_sound();
+}
+
 #[test]
 fn overhead_is_under_20_bytes_for_each_small_item() {
     let mut store = Store::of(8);
@@ -185,4 +251,18 @@ fn a_store_that_may_not_evict_refuses_until_items_expire() {
     assert!((0..count).all(|number| store.has(&key(number))));
     store.advance(Instant(1000));
     assert!(fill(&mut store, count, until(2000)) >= count);
+}
+
+#[test]
+fn a_full_ration_takes_a_write_that_is_no_larger() {
+    for value_len in 1..8 {
+        let limits = Limits { sticky_bytes: MIB / 16, ..limits(4) };
+        let mut store = Store::new(limits, true, 7, 0);
+        let mut stick = |number, len| {
+            store.put(&store.key(&key(number)), &vec![0; len], write(Deadline::STICKY))
+        };
+        assert!((0..).any(|number| stick(number, value_len).is_err()));
+        assert!(stick(0, value_len).is_ok());
+        assert_eq!(stick(0, 100), Err(NoRoom));
+    }
 }

@@ -12,7 +12,7 @@ fn prefix(name: &str) -> Scope {
 }
 
 #[test]
-fn totals_follow_expiry_within_two_seconds_in_short_slices_and_a_twentieth_of_the_time() {
+fn totals_follow_expiry_within_two_seconds_in_short_slices() {
     for (value_len, count, keep_every) in [(12, 200_000, 2), (12, 200_000, 200_000), (9000, 999, 3)]
     {
         let mut store = Store::of(16);
@@ -22,12 +22,34 @@ fn totals_follow_expiry_within_two_seconds_in_short_slices_and_a_twentieth_of_th
         }
         store.idle_until(Instant(999));
         assert_eq!(store.usage().all.items, count);
-        let before = store.work();
         assert!(store.idle_until(Instant(3000)) < MOST_WORK_IN_A_SLICE);
-        assert!(store.work() - before < 2_000_000_000 / 20);
         assert_eq!(store.usage().all.items, count / keep_every);
         store.assert_sound();
     }
+}
+
+#[test]
+fn upkeep_takes_a_twentieth_of_the_time_however_much_is_due() {
+    let mut store = Store::of(16);
+    (0..200_000).for_each(|number| store.set(&key(number), 12, until([1000, 9000][number % 2])));
+    store.advance(Instant(5000));
+    let before = store.work();
+    store.idle_until(Instant(5020));
+    assert!((1..20_000_000 / 20).contains(&(store.work() - before)));
+    assert!(store.usage().all.items > 100_000, "there was more to do");
+}
+
+#[test]
+fn a_flush_ends_while_expiry_takes_all_of_upkeep() {
+    let mut store = Store::of(16);
+    (0..1000)
+        .for_each(|number| store.set(format!("old:{number}").as_bytes(), 100, Deadline::NEVER));
+    store.flush(prefix("old"), Instant(0)).unwrap();
+    (0..200_000).for_each(|number| store.set(&key(number), 12, until([1000, 9000][number % 2])));
+    store.advance(Instant(5000));
+    store.idle_until(Instant(5020));
+    assert_eq!(store.log.least_checked(), None);
+    assert!(store.usage().all.items > 101_000, "there was more to do");
 }
 
 #[test]
