@@ -1,5 +1,5 @@
 //! Memory straight from the kernel, so that what is resident is what was touched and not given back.
-#![allow(unsafe_code, reason = "giving pages back and prefetching have no safe form")]
+#![allow(unsafe_code, reason = "giving pages back and steering the caches have no safe form")]
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::io;
@@ -105,4 +105,28 @@ pub(crate) fn prefetch<T>(address: *const T) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     let _ = address;
+}
+
+/// Copies to memory that is in no cache, and that is not about to be read. A long copy goes around
+/// the caches, which spares it from loading every line that it overwrites.
+pub(crate) fn copy_to_cold(target: &mut [u8], source: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if target.len() >= SMALLEST_PAGE_BYTES {
+        use std::arch::x86_64::{_mm_sfence, _mm_stream_si128};
+
+        let (head, blocks, tail) = bytemuck::pod_align_to_mut::<u8, wide::u8x16>(target);
+        let (first, rest) = source.split_at(head.len());
+        let (middle, last) = rest.as_chunks::<16>();
+        head.copy_from_slice(first);
+        tail.copy_from_slice(last);
+        // SAFETY: each block is 16 aligned bytes of `target`, and the fence precedes any use of them.
+        unsafe {
+            for (block, bytes) in blocks.iter_mut().zip(middle) {
+                _mm_stream_si128(std::ptr::from_mut(block).cast(), bytemuck::cast(*bytes));
+            }
+            _mm_sfence();
+        }
+        return;
+    }
+    target.copy_from_slice(source);
 }

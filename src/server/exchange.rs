@@ -130,7 +130,7 @@ impl<C: Clock, N: Net> Server<C, N> {
         let mut input = held.bytes();
         let pause = self.answer(connection, &mut input, room)?;
         let consumed = held.len() - input.len();
-        if pause == Pause::Starved && consumed > 0 {
+        if consumed > 0 && (pause == Pause::Starved || input.is_empty()) {
             let left = Buffer::copy_of(input);
             self.budget.recycle(std::mem::replace(&mut held, left));
         } else {

@@ -98,8 +98,8 @@ impl Store {
 
     #[inline(never)]
     fn make_room_slowly(&mut self, bytes: usize) {
-        // All of the record by the time that the log takes half the memory.
-        self.departures.touch_up_to(self.log.segments_resident() * self.log.segment_bytes() / 50);
+        // All of the record by the time that the log takes a twelfth of the memory.
+        self.departures.touch_up_to(self.log.segments_resident() * self.log.segment_bytes() / 8);
         let mut stuck = false;
         if self.is_short() {
             stuck = !self.room_step(&mut Patience::for_one_step());

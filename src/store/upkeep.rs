@@ -7,8 +7,9 @@ use crate::time::Instant;
 
 /// Under 5% of a millisecond, even in a large cache, where a unit of work takes over a nanosecond.
 const WORK_PER_MILLI: i64 = 30_000;
-/// One slice. Waiting until a whole one is earned keeps wake-ups few.
-const SLICE_WORK: i64 = 200_000;
+/// One slice, which is the most that upkeep adds to a request's wait. Sleeping until a whole one is
+/// earned keeps wake-ups few.
+const SLICE_WORK: i64 = 90_000;
 /// How long an expired item waits to be reclaimed, for each GiB in use and at least. Waiting lets
 /// one walk take many items, and often a whole segment with no walk at all.
 const RECLAIM_DELAY_MILLIS: u64 = 1000;

@@ -5,7 +5,7 @@
 
 use super::record::{self, Header, Kind, Link, PIECE_HEADER_BYTES};
 use super::{Arena, Item, Location, Log, Placement};
-use crate::pages::prefetch;
+use crate::pages::copy_to_cold;
 
 /// A shorter piece would be mostly header.
 const SHORTEST_PIECE_BYTES: usize = 64;
@@ -182,17 +182,5 @@ impl Log {
             self.kill(piece, self.header(piece).record_len());
             piece = self.neighbour(piece, Link::Next);
         }
-    }
-}
-
-/// A quarter faster than one `memcpy` when the target is in no cache, as the log's head seldom is.
-fn copy_to_cold(target: &mut [u8], source: &[u8]) {
-    const STRIDE: usize = 2048;
-    for (target, source) in target.chunks_mut(STRIDE).zip(source.chunks(STRIDE)) {
-        target
-            .iter()
-            .step_by(64)
-            .for_each(|byte| prefetch(std::ptr::from_ref(byte).wrapping_add(STRIDE)));
-        target.copy_from_slice(source);
     }
 }
