@@ -136,6 +136,9 @@ impl Parser {
                 self.fill_with_keys(keys, input, batch);
                 continue;
             }
+            if self.is_at_open_line() && !text::fill_with_lone_gets(input, batch) {
+                break;
+            }
             batch.push(Request::keyless(Command::Noop, Style::Text { noreply: false }));
             let request = batch.last_mut().expect("it was just pushed");
             match self.step(input, request) {
@@ -150,6 +153,15 @@ impl Parser {
             }
         }
         true
+    }
+
+    /// Whether the input begins with a text command that has not been looked at, and may be any.
+    #[inline(always)]
+    fn is_at_open_line(&self) -> bool {
+        matches!(self.state, State::BetweenRequests)
+            && self.protocols == Protocols::Text
+            && self.searched == 0
+            && !self.needs_login
     }
 
     #[inline(never)]
@@ -437,7 +449,7 @@ impl Parser {
 
 impl Retrieval {
     #[inline(always)]
-    fn request(self, key: &[u8], is_last: bool) -> Request<'_> {
+    pub(super) fn request(self, key: &[u8], is_last: bool) -> Request<'_> {
         let style = Style::Listed { with_token: self.with_token, is_last };
         Request { key, command: Command::Get(Get::classic(true, self.exptime)), style }
     }

@@ -2,6 +2,8 @@
 
 use std::hint::cold_path;
 
+use wide::u8x16;
+
 use super::{Failure, KEY_BYTES};
 use crate::decimal;
 use crate::time::Exptime;
@@ -125,19 +127,32 @@ pub(super) fn number<T: TryFrom<u64>>(word: &[u8]) -> Option<T> {
     decimal::parse(word.strip_prefix(b"+").unwrap_or(word))?.try_into().ok()
 }
 
-/// Where a byte first is. Made for short distances, where a call to `memchr` costs more than the
-/// search.
+/// Where a byte first is.
 #[inline(always)]
 pub(super) fn find(needle: u8, bytes: &[u8]) -> Option<usize> {
-    let matches_in = |block: &[u8; 16]| {
-        wide::u8x16::from_array(*block).simd_eq(wide::u8x16::splat(needle)).to_bitmask()
-    };
+    search(bytes, |byte| byte == needle, |block| block.simd_eq(u8x16::splat(needle)))
+}
+
+/// Where the first space or control character is.
+#[inline(always)]
+pub(super) fn find_blank(bytes: &[u8]) -> Option<usize> {
+    search(bytes, |byte| byte <= b' ', |block| block.min(u8x16::splat(b' ')).simd_eq(block))
+}
+
+/// Made for short distances, where a call to `memchr` costs more than the search.
+#[inline(always)]
+fn search(
+    bytes: &[u8],
+    is_match: impl Fn(u8) -> bool,
+    matching: impl Fn(u8x16) -> u8x16,
+) -> Option<usize> {
+    let matches_in = |block: &[u8; 16]| matching(u8x16::from_array(*block)).to_bitmask();
     let mut rest = bytes;
     loop {
         // Two blocks at a time, which overlap near the end.
         let window = &rest[..rest.len().min(32)];
         let (Some(first), Some(last)) = (window.first_chunk(), window.last_chunk()) else {
-            let position = rest.iter().position(|&byte| byte == needle)?;
+            let position = rest.iter().position(|&byte| is_match(byte))?;
             return Some(bytes.len() - rest.len() + position);
         };
         match matches_in(first) | matches_in(last) << (window.len() - 16) {

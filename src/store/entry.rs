@@ -1,6 +1,6 @@
 //! One live item, and what can be done to it.
 
-use super::log::{Attributes, Chunks, Item, Link, Marks, Placement, Token, ValueRef};
+use super::log::{Attributes, Chunks, Item, Link, Location, Marks, Placement, Token, ValueRef};
 use super::{Cause, NoRoom, Store, Write};
 use crate::time::Deadline;
 
@@ -68,11 +68,11 @@ impl<'s> Entry<'s> {
     /// Counts a fetch, which delays eviction.
     #[inline(always)]
     pub fn mark_used(&mut self) {
+        let now = self.store.log.now.seconds();
         let Attributes { marks, last_access, .. } = &mut self.item.attributes;
-        (*marks, *last_access) =
-            (marks.with(Marks::FETCHED, true).warmed(), self.store.log.now.seconds());
+        (*marks, *last_access) = (marks.with(Marks::FETCHED, true).warmed(), now);
         if !self.store.log.try_save_use(&self.item) {
-            self.widen();
+            self.widen(move |attributes| attributes.last_access = now);
         }
     }
 
@@ -88,20 +88,33 @@ impl<'s> Entry<'s> {
     pub fn set_deadline(&mut self, deadline: Deadline) {
         self.item.attributes.deadline = deadline;
         if !self.store.log.try_save_deadline(&self.item) {
-            self.widen();
+            self.widen(move |attributes| attributes.deadline = deadline);
         }
     }
 
-    /// Moves the item to a record that holds its changed attributes.
+    /// Moves the item to a record that holds the attribute that did not fit.
     #[inline(always)]
-    fn widen(&mut self) {
-        // By value, or the whole entry would have to live in memory on the usual path too.
+    fn widen(&mut self, change: impl FnOnce(&mut Attributes)) {
+        // It decodes the item again, or all of it would have to be kept on the usual path too.
         #[cold]
-        fn moved(store: &mut Store, hash: u64, item: Item) -> Item {
-            let to = store.placement_after_move(store.log.id_at(item.location));
-            store.move_item(hash, &item, item.attributes, to)
+        #[inline(never)]
+        fn moved(
+            store: &mut Store,
+            hash: u64,
+            location: Location,
+            change: impl FnOnce(&mut Attributes),
+        ) -> Item {
+            let item = store.log.item(location, store.log.header(location));
+            let mut attributes = item.attributes;
+            change(&mut attributes);
+            store.move_item(
+                hash,
+                &item,
+                attributes,
+                store.placement_after_move(store.log.id_at(location)),
+            )
         }
-        self.item = moved(self.store, self.hash, self.item);
+        self.item = moved(self.store, self.hash, self.item.location, change);
     }
 
     /// Writes the item again with `bytes` added to its value, and returns its new token.

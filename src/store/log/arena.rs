@@ -32,13 +32,13 @@ pub struct Arena {
 
 impl Arena {
     /// The bytes from `location` to at least the end of its segment.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, location: Location) -> &[u8] {
         let (chunk, offset) = location.chunk_and_offset();
         &self.chunks[chunk][..CHUNK_BYTES + FIELD_REACH][offset..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at_mut(&mut self, location: Location) -> &mut [u8] {
         let (chunk, offset) = location.chunk_and_offset();
         &mut self.chunks[chunk][..CHUNK_BYTES + FIELD_REACH][offset..]

@@ -126,7 +126,7 @@ pub struct Log {
 
 impl Log {
     /// What the tables above cost for each segment.
-    pub const BOOKKEEPING_BYTES: usize = 304;
+    pub const BOOKKEEPING_BYTES: usize = 320;
 
     pub fn new(memory_bytes: usize, token_base: u64) -> Self {
         let mut log = Self {

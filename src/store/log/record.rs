@@ -91,11 +91,17 @@ pub struct Attributes {
 /// What a segment's records are relative to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Origin {
-    pub opened: Instant,
-    pub first_token: u64,
+    opened: Instant,
+    /// The same in seconds, which every read needs.
+    opened_second: i64,
+    first_token: u64,
 }
 
 impl Origin {
+    pub fn new(opened: Instant, first_token: u64) -> Self {
+        Self { opened, opened_second: opened.seconds(), first_token }
+    }
+
     #[inline]
     pub fn token_at(self, offset: usize) -> u64 {
         self.first_token + (offset / SHORTEST_RECORD_BYTES) as u64
@@ -226,7 +232,7 @@ pub struct Header {
     layout: &'static Layout,
     marks: Marks,
     key_len: u8,
-    value_len: u32,
+    value_len: usize,
 }
 
 impl Header {
@@ -238,7 +244,7 @@ impl Header {
             layout,
             marks: Marks(bits as u8 & ((1 << MARK_BITS) - 1)),
             key_len: record[KEY_LEN_AT],
-            value_len: layout.value_len.get(record) as u32,
+            value_len: layout.value_len.get(record) as u32 as usize,
         }
     }
 
@@ -255,7 +261,7 @@ impl Header {
         record[..KEY_LEN_AT].copy_from_slice(&bits.to_le_bytes());
         record[KEY_LEN_AT] = key_len as u8;
         layout.value_len.spill(record, value_len as u64);
-        Self { layout, marks, key_len: key_len as u8, value_len: value_len as u32 }
+        Self { layout, marks, key_len: key_len as u8, value_len }
     }
 
     /// Writes a piece's header, but for its links.
@@ -336,7 +342,7 @@ impl Header {
 
     #[inline]
     pub fn value_len(self) -> usize {
-        self.value_len as usize
+        self.value_len
     }
 
     /// The bytes of this record alone.
@@ -366,7 +372,7 @@ impl Header {
         Attributes {
             marks: self.marks,
             last_access: match access.width {
-                2 => origin.opened.seconds() + i64::from(access.word(record) as i16),
+                2 => origin.opened_second + i64::from(access.word(record) as i16),
                 _ => access.get(record) as i64 - WIDE_ACCESS_BIAS,
             },
             deadline: self.deadline(record, origin),
@@ -407,7 +413,7 @@ impl Header {
 
 #[inline]
 fn narrow_access(seconds: i64, origin: Origin) -> Option<u64> {
-    i16::try_from(seconds - origin.opened.seconds()).ok().map(|offset| offset as u64)
+    i16::try_from(seconds - origin.opened_second).ok().map(|offset| offset as u64)
 }
 
 #[inline]

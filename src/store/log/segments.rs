@@ -95,7 +95,7 @@ impl Log {
             _ => self.last_token - self.tokens_in_segment(),
         };
         let segment = Segment {
-            origin: Origin { opened: self.now, first_token },
+            origin: Origin::new(self.now, first_token),
             generation: self.generation,
             age: 0,
             item_bytes: 0,
