@@ -148,16 +148,20 @@ fn search(
 ) -> Option<usize> {
     let matches_in = |block: &[u8; 16]| matching(u8x16::from_array(*block)).to_bitmask();
     let mut rest = bytes;
-    loop {
-        // Two blocks at a time, which overlap near the end.
-        let window = &rest[..rest.len().min(32)];
-        let (Some(first), Some(last)) = (window.first_chunk(), window.last_chunk()) else {
-            let position = rest.iter().position(|&byte| is_match(byte))?;
-            return Some(bytes.len() - rest.len() + position);
-        };
-        match matches_in(first) | matches_in(last) << (window.len() - 16) {
-            0 => rest = rest.get(32..)?,
+    while let Some((pair, after)) = rest.split_first_chunk::<32>() {
+        let blocks = pair.as_chunks().0;
+        match matches_in(&blocks[0]) | matches_in(&blocks[1]) << 16 {
+            0 => rest = after,
             matches => return Some(bytes.len() - rest.len() + matches.trailing_zeros() as usize),
         }
     }
+    let position = match (rest.first_chunk(), rest.last_chunk()) {
+        // These two overlap.
+        (Some(first), Some(last)) => {
+            let matches = matches_in(first) | matches_in(last) << (rest.len() - 16);
+            (matches != 0).then(|| matches.trailing_zeros() as usize)
+        }
+        _ => rest.iter().position(|&byte| is_match(byte)),
+    };
+    Some(bytes.len() - rest.len() + position?)
 }

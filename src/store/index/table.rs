@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::pages::{Pages, prefetch};
+use crate::pages::{HUGE_PAGE_BYTES, Pages, prefetch};
 use crate::store::log::Location;
 
 pub const SLOTS: usize = 10;
@@ -118,9 +118,9 @@ pub struct Table {
 impl Table {
     pub fn new(homes: usize) -> Self {
         // A probe never wraps. It cannot run off the end either, since the untouched second half
-        // could take every entry.
+        // could take every entry. Linux aligns a map to huge pages only if its length is in them.
         let bytes = homes * BUCKET_BYTES;
-        let pages = Pages::new(2 * bytes);
+        let pages = Pages::new((2 * bytes).next_multiple_of(HUGE_PAGE_BYTES));
         pages.prefer_huge(bytes);
         Self { pages, homes, lost_counts: 0 }
     }

@@ -126,7 +126,7 @@ pub struct Log {
 
 impl Log {
     /// What the tables above cost for each segment.
-    pub const BOOKKEEPING_BYTES: usize = 320;
+    pub const BOOKKEEPING_BYTES: usize = 352;
 
     pub fn new(memory_bytes: usize, token_base: u64) -> Self {
         let mut log = Self {
@@ -247,9 +247,7 @@ impl Log {
     /// Starts loading a record's first three cache lines, and its segment's entry.
     #[inline(always)]
     pub fn sight(&self, location: Location) -> Sighting {
-        let segment = self.segments.as_ptr().wrapping_add(self.id_at(location).index());
-        prefetch(segment);
-        prefetch(segment.wrapping_byte_add(size_of::<Segment>() - 1));
+        prefetch(self.segments.as_ptr().wrapping_add(self.id_at(location).index()));
         let record = self.arena.at(location);
         for line in [0, 64, 128] {
             prefetch(&record[line]);

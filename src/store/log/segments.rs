@@ -31,13 +31,13 @@ pub enum State {
     Held,
 }
 
+/// What a lookup or an overwrite needs comes first, and fills one cache line.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub struct Segment {
     pub origin: Origin,
     /// The newest flush that its items are known to have survived.
     pub generation: u64,
-    /// How many bytes clients had written when its youngest item was.
-    pub age: u64,
     /// Of the items whose own record is here, with all their pieces.
     pub item_bytes: usize,
     pub items: u32,
@@ -48,6 +48,8 @@ pub struct Segment {
     pub state: State,
     /// All its items have expired and left the totals, though the index still lists them.
     pub written_off: bool,
+    /// How many bytes clients had written when its youngest item was.
+    pub age: u64,
     /// No item expires before this.
     pub first_expiry: Deadline,
     /// Before this, too little expires to be worth reclaiming for room.
