@@ -147,8 +147,9 @@ impl Cache {
     /// Whether every lent value would still lie where it does after this request.
     #[inline]
     pub fn spares_lent_values(&self, request: &Request<'_>) -> bool {
-        matches!(&request.command, Command::Get(get) if matches!(get.options(), GetOptions { exptime: None, create: None, .. }))
-            && self.store.finds_in_place()
+        let Command::Get(get) = &request.command else { return false };
+        let GetOptions { exptime, create, .. } = get.options();
+        exptime.is_none() && create.is_none() && self.store.finds_in_place()
     }
 
     /// `key` is the request's, as it was spelled.
@@ -167,10 +168,11 @@ impl Cache {
         );
         match plain_read {
             Some(Ok(flow)) => flow,
-            Some(Err(failure)) => {
-                Reply { request, out: &mut replies.out }.fail(failure);
+            Some(Err(Failure::NotFound)) => {
+                Reply { request, out: &mut replies.out }.fail(Failure::NotFound);
                 Flow::Next
             }
+            Some(Err(failure)) => self.fail(&mut Call { request, key, session, replies }, failure),
             None => self.execute_any(request, key, session, replies),
         }
     }

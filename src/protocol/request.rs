@@ -26,22 +26,20 @@ impl<'a> Request<'a> {
     /// of its own, so that once inlined it does none of the work that only others need.
     #[inline(always)]
     pub(crate) fn as_plain_read<T>(&self, read: impl FnOnce(&Self, &Get) -> T) -> Option<T> {
-        let Command::Get(Get { wants_value: true, may_win, options: None }) = self.command else {
+        let Command::Get(Get { wants_value: true, options: None, .. }) = self.command else {
             return None;
         };
-        let get = |may_win| Get { wants_value: true, may_win, options: None };
-        let with = |style| Self { key: self.key, command: Command::Get(get(may_win)), style };
+        let get = Get::classic(true, None);
+        let plain = |style, get| Self { key: self.key, command: Command::Get(get), style };
+        let listed = |with_token, is_last| plain(Style::Listed { with_token, is_last }, get);
         Some(match self.style {
-            Style::Listed { with_token: false, is_last } => {
-                read(&with(Style::Listed { with_token: false, is_last }), &get(false))
-            }
-            Style::Listed { with_token: true, is_last } => {
-                read(&with(Style::Listed { with_token: true, is_last }), &get(false))
-            }
+            Style::Listed { with_token: false, is_last } => read(&listed(false, is_last), &get),
+            Style::Listed { with_token: true, is_last } => read(&listed(true, is_last), &get),
+            Style::Binary(echo) => read(&plain(Style::Binary(echo), get), &get),
             Style::Meta(flags) if !self.key_is_encoded() => {
-                read(&with(Style::Meta(flags)), &get(true))
+                let get = Get { may_win: true, ..get };
+                read(&plain(Style::Meta(flags), get), &get)
             }
-            Style::Binary(echo) => read(&with(Style::Binary(echo)), &get(false)),
             _ => return None,
         })
     }

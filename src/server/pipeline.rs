@@ -1,7 +1,7 @@
 //! Carrying out a connection's requests in batches.
 //!
 //! A lookup misses the processor's cache twice, in the index and at the item. Parsing a batch
-//! before running any of it lets all those misses overlap.
+//! before running any of it lets the store load both ahead of their use.
 
 use arrayvec::ArrayVec;
 

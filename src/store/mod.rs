@@ -9,6 +9,7 @@ mod departures;
 mod entry;
 mod flushes;
 mod index;
+mod key;
 mod listing;
 mod log;
 mod policy;
@@ -22,16 +23,14 @@ mod warm;
 #[cfg(test)]
 pub mod tests;
 
-use std::hash::Hasher;
-
 use departures::Departures;
 pub use departures::{Cause, Departure};
 pub use entry::{End, Entry};
 use flushes::Flushes;
 pub use flushes::{MOST_PREFIX_FLUSHES, Scope};
-use foldhash::SharedSeed;
-use foldhash::quality::FoldHasher;
 use index::{Index, Keys};
+pub use key::Key;
+use key::{Hashing, is_same_key};
 pub use listing::{Cursor, Listed};
 pub use log::{Attributes, Chunks, Marks, Totals, ValueRef};
 use log::{Header, Item, Location, Log, Placement, Queue, Sighting, Token};
@@ -51,15 +50,6 @@ mod cost {
     pub const KEY_FETCHED: usize = 40;
     pub const ITEM_MOVED_OR_DROPPED: usize = 25;
     pub const BYTES_COPIED_PER_UNIT: usize = 8;
-}
-
-/// A key with its hash.
-#[derive(Clone, Copy, Debug)]
-pub struct Key<'a> {
-    pub bytes: &'a [u8],
-    hash: u64,
-    /// Where [`Store::warm`] saw what is probably its item.
-    sighting: Sighting,
 }
 
 /// What a write gives an item, besides its value.
@@ -104,40 +94,6 @@ pub struct Usage {
     pub index_is_resizing: bool,
 }
 
-/// Spares keys of the commonest lengths a call to `memcmp`.
-#[inline(always)]
-fn is_same_key(a: &[u8], b: &[u8]) -> bool {
-    match a.len() {
-        len if len != b.len() => false,
-        16..=32 => {
-            (a.first_chunk::<16>() == b.first_chunk()) & (a.last_chunk::<16>() == b.last_chunk())
-        }
-        _ => a == b,
-    }
-}
-
-struct Hashing {
-    seed: u64,
-    shared_seed: SharedSeed,
-}
-
-impl Hashing {
-    #[inline(always)]
-    fn hash(&self, bytes: &[u8]) -> u64 {
-        let mut hasher = FoldHasher::with_seed(self.seed, &self.shared_seed);
-        match (bytes.first_chunk(), bytes.last_chunk(), bytes.len()) {
-            // The commonest lengths, which `write` would leave to a call.
-            (Some(first), Some(last), len @ ..=32) => {
-                hasher.write_u128(u128::from_le_bytes(*first));
-                hasher.write_u128(u128::from_le_bytes(*last));
-                hasher.write_u8(len as u8);
-            }
-            _ => hasher.write(bytes),
-        }
-        hasher.finish()
-    }
-}
-
 impl Keys for (&Log, &Hashing) {
     #[inline]
     fn load(&self, location: Location) -> u8 {
@@ -173,7 +129,7 @@ impl Store {
         Self {
             log: Log::new(limits.memory_bytes, token_base),
             index: Index::default(),
-            hashing: Hashing { seed: hash_seed, shared_seed: SharedSeed::from_u64(hash_seed) },
+            hashing: Hashing::new(hash_seed),
             departures: Departures::new(limits.memory_bytes / 100),
             flushes: Flushes::default(),
             policy: Policy::new(limits.memory_bytes),
@@ -254,6 +210,7 @@ impl Store {
             Some(location) => location,
             None => self.search(key.bytes, key.hash)?,
         };
+        // A sighting may be of another key, or of a dead record. What a search finds is neither.
         let header = loop {
             match self.header_for(key.bytes, location) {
                 Some(header) => break header,

@@ -13,9 +13,10 @@ impl Store {
     pub fn warm(&self, keys: &mut [Key<'_>], next: usize) {
         if next.is_multiple_of(GROUP) {
             let end = keys.len().min(next + 2 * GROUP);
-            let start = if next == 0 { 0 } else { end.min(next + GROUP) };
+            let mut start = end.min(next + GROUP);
             if next == 0 {
                 keys.iter().for_each(|key| self.index.prefetch(key.hash));
+                start = 0;
             }
             self.sight(&mut keys[start..end]);
         }

@@ -4,12 +4,10 @@ pub(super) mod attributes;
 pub(super) mod listing;
 pub(super) mod reply;
 
-use arrayvec::ArrayVec;
-
 use super::parser::{Line, Retrieval};
-use super::words::{Words, find_blank, number};
+use super::words::{Words, number};
 use super::{Admin, Command, Count, Delete, Direction, DumpFormat, Failure, FlushScope, Get};
-use super::{Inspection, KEY_BYTES, Mode, Put, Report, Request, Style, meta};
+use super::{Inspection, Mode, Put, Report, Request, Style, meta};
 use crate::time::Exptime;
 
 /// The most keys in an `mget`, as in Arcus.
@@ -22,26 +20,6 @@ type Parsed<'a> = Result<Command<'a>, Failure>;
 /// Whether a line that starts this way may be a long one.
 pub(super) fn lists_keys(start: &[u8]) -> bool {
     matches!(Words(start).next(), Some(b"get" | b"gets" | b"gat" | b"gats"))
-}
-
-/// A short cut for the commonest line of all: `get`, one space, one key and CRLF. It takes as many as
-/// lead the input, and returns whether the batch has room for more.
-#[inline(always)]
-pub(super) fn fill_with_lone_gets<'a, const N: usize>(
-    input: &mut &'a [u8],
-    batch: &mut ArrayVec<Request<'a>, N>,
-) -> bool {
-    let mut rest = *input;
-    while let Some(after_name) = rest.strip_prefix(b"get ")
-        && let Some(len @ 1..=KEY_BYTES) = find_blank(after_name)
-        && let (key, [b'\r', b'\n', after @ ..]) = after_name.split_at(len)
-        && !batch.is_full()
-    {
-        batch.push(Retrieval { exptime: None, with_token: false }.request(key, true));
-        rest = after;
-    }
-    *input = rest;
-    !batch.is_full()
 }
 
 /// Reads a command line, text or meta, into a request that starts out as a plain `mn`.

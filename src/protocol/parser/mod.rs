@@ -1,14 +1,17 @@
 //! Framing: where one request ends and the next begins.
 
+mod keys;
+
 use std::hint::cold_path;
 
 use arrayvec::ArrayVec;
+use keys::Keys;
+pub(super) use keys::Retrieval;
 
 use super::words::{Words, find};
 use super::{CREDENTIALS_BYTES, KEY_LINE_BYTES, LINE_BYTES, binary, text};
-use super::{Command, Credentials, Failure, Get, Request, Style};
+use super::{Command, Credentials, Failure, Request, Style};
 use crate::config::Protocols;
-use crate::time::Exptime;
 
 /// Turns one connection's bytes into requests, however they are split.
 ///
@@ -44,23 +47,6 @@ enum State {
     SkippingLine,
     /// After a request that closes the connection.
     Finished,
-}
-
-/// The rest of a line of keys that has been checked.
-#[derive(Clone, Copy, Debug)]
-struct Keys {
-    /// The bytes to the end of the last key.
-    left: usize,
-    /// The bytes from there to the next line.
-    tail: usize,
-    retrieval: Retrieval,
-}
-
-/// What the keys of one line have in common.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Retrieval {
-    pub exptime: Option<Exptime>,
-    pub with_token: bool,
 }
 
 /// What a line of text turned out to be. A request is too large to pass around cheaply, so the
@@ -136,7 +122,7 @@ impl Parser {
                 self.fill_with_keys(keys, input, batch);
                 continue;
             }
-            if self.is_at_open_line() && !text::fill_with_lone_gets(input, batch) {
+            if self.is_at_open_line() && !keys::fill_with_lone_gets(input, batch) {
                 break;
             }
             batch.push(Request::keyless(Command::Noop, Style::Text { noreply: false }));
@@ -164,28 +150,6 @@ impl Parser {
             && !self.needs_login
     }
 
-    #[inline(never)]
-    fn fill_with_keys<'a, const N: usize>(
-        &mut self,
-        keys: Keys,
-        input: &mut &'a [u8],
-        batch: &mut ArrayVec<Request<'a>, N>,
-    ) {
-        let Keys { left, tail, retrieval } = keys;
-        let mut words = Words(&input[..left]);
-        while !batch.is_full()
-            && let Some(key) = words.next()
-        {
-            batch.push(retrieval.request(key, words.0.is_empty()));
-        }
-        let taken;
-        (self.state, taken) = match words.0.len() {
-            0 => (State::BetweenRequests, left + tail),
-            still => (State::InKeys(Keys { left: still, ..keys }), left - still),
-        };
-        *input = &input[taken..];
-    }
-
     #[inline(always)]
     fn step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
         match (&self.state, self.protocols) {
@@ -199,6 +163,7 @@ impl Parser {
     #[inline(never)]
     fn unusual_step<'a>(&mut self, input: &mut &'a [u8], request: &mut Request<'a>) -> Step {
         match self.state {
+            // The first byte of a connection chooses its protocol.
             State::BetweenRequests => {
                 let is_binary = input[0] == binary::REQUEST_MAGIC;
                 self.protocols = if is_binary { Protocols::Binary } else { Protocols::Text };
@@ -374,41 +339,6 @@ impl Parser {
         }
     }
 
-    /// Checks a whole line of keys, so that a bad one fails before any value is sent. The keys
-    /// run to the end of the line, and `rest` follows it.
-    #[inline(always)]
-    fn first_key<'a>(
-        &mut self,
-        input: &mut &'a [u8],
-        request: &mut Request<'a>,
-        retrieval: Retrieval,
-        [keys, rest]: [&'a [u8]; 2],
-    ) -> Step {
-        let mut others = Words(keys);
-        others.trim_end();
-        let Some(key) = others.key().ok().filter(|_| others.are_keys()) else {
-            *input = rest;
-            return request.reject(Failure::BadFormat);
-        };
-        let left = others.0.len();
-        *request = retrieval.request(key, left == 0);
-        if left == 0 {
-            *input = rest;
-        } else {
-            *input = &input[others.0.as_ptr().addr() - input.as_ptr().addr()..];
-            let tail = input.len() - rest.len() - left;
-            self.state = State::InKeys(Keys { left, tail, retrieval });
-        }
-        Step::Request
-    }
-
-    /// Drops the rest of a line of keys, after an error has ended its reply.
-    pub(crate) fn abandon_keys(&mut self) {
-        if let State::InKeys(_) = self.state {
-            self.state = State::SkippingLine;
-        }
-    }
-
     pub(super) fn wait_for(&mut self, declared_len: usize) -> Step {
         self.declared = Some(declared_len);
         Step::Starved
@@ -444,14 +374,6 @@ impl Parser {
     pub(super) fn finish(&mut self, request: &mut Request<'_>, failure: Failure) -> Step {
         self.state = State::Finished;
         request.reject(failure)
-    }
-}
-
-impl Retrieval {
-    #[inline(always)]
-    pub(super) fn request(self, key: &[u8], is_last: bool) -> Request<'_> {
-        let style = Style::Listed { with_token: self.with_token, is_last };
-        Request { key, command: Command::Get(Get::classic(true, self.exptime)), style }
     }
 }
 
