@@ -3,22 +3,27 @@
 
 use super::{Key, Store};
 
-/// How many items are asked for at once. A prefetch that misses the TLB holds up the instructions
-/// behind it, so they go in groups, and a processor drops prefetches if a group is large.
+/// How many keys are warmed at once. A prefetch that misses the TLB holds up the instructions behind
+/// it, so they go in groups, and a processor drops prefetches if a group is large.
 const GROUP: usize = 4;
+/// How many keys ahead of its use an item is asked for, and before that its part of the index.
+const ITEM_LEAD: usize = 6;
+const INDEX_LEAD: usize = 12;
 
 impl Store {
-    /// To be called before each of `keys` is used. It keeps a group ahead of the `next` one.
+    /// To be called before each of `keys` is used, with the place of the `next` one.
     #[inline(always)]
     pub fn warm(&self, keys: &mut [Key<'_>], next: usize) {
-        if next.is_multiple_of(GROUP) {
-            let end = keys.len().min(next + 2 * GROUP);
-            let mut start = end.min(next + GROUP);
-            if next == 0 {
-                keys.iter().for_each(|key| self.index.prefetch(key.hash));
-                start = 0;
-            }
-            self.sight(&mut keys[start..end]);
+        let len = keys.len();
+        let group = |lead: usize| len.min(next + lead)..len.min(next + lead + GROUP);
+        let load_index =
+            |keys: &[Key<'_>]| keys.iter().for_each(|key| self.index.prefetch(key.hash));
+        if next == 0 {
+            load_index(&keys[..group(INDEX_LEAD).end]);
+            self.sight(&mut keys[..group(ITEM_LEAD).end]);
+        } else if next.is_multiple_of(GROUP) {
+            self.sight(&mut keys[group(ITEM_LEAD)]);
+            load_index(&keys[group(INDEX_LEAD)]);
         }
     }
 
