@@ -2,9 +2,8 @@
 //!
 //! Each reads the segment first and acts afterwards, so that the cache misses in the index overlap.
 
-use std::hint::black_box;
-
 use super::log::{Attributes, Header, Item, Kind, Location, Outlook, Placement, Queue, SegmentId};
+use super::warm::{GROUP, INDEX_LEAD};
 use super::{Cause, Store, cost};
 use crate::time::Deadline;
 
@@ -101,9 +100,6 @@ impl Store {
         mut select: impl FnMut(&Self, Location, Header) -> bool,
         mut settle: impl FnMut(&mut Self, u64, &Item),
     ) {
-        /// How many records have their lines of the index loaded together.
-        const BATCH: usize = 32;
-
         self.log.hold(id);
         let mut walked = std::mem::take(&mut self.walked);
         walked.clear();
@@ -119,11 +115,12 @@ impl Store {
             cost::SEGMENT + segment.items as usize * per_item + walked.len() * cost::KEY_HASHED;
 
         for (at, &(location, hash)) in walked.iter().enumerate() {
-            if at % BATCH == 0 {
-                black_box(walked[at..].iter().take(BATCH).fold(0, |sum, &(_, hash)| {
+            if at % GROUP == 0 {
+                let first = if at == 0 { 0 } else { at + INDEX_LEAD };
+                for &(_, hash) in walked.iter().take(at + INDEX_LEAD + GROUP).skip(first) {
+                    self.index.prefetch(hash);
                     self.departures.prefetch(hash);
-                    sum ^ self.index.load(hash)
-                }));
+                }
             }
             let header = self.log.header(location);
             if header.kind() != Kind::Piece {

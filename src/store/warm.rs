@@ -5,10 +5,10 @@ use super::{Key, Store};
 
 /// How many keys are warmed at once. A prefetch that misses the TLB holds up the instructions behind
 /// it, so they go in groups, and a processor drops prefetches if a group is large.
-const GROUP: usize = 4;
+pub(super) const GROUP: usize = 4;
 /// How many keys ahead of its use an item is asked for, and before that its part of the index.
 const ITEM_LEAD: usize = 6;
-const INDEX_LEAD: usize = 12;
+pub(super) const INDEX_LEAD: usize = 12;
 
 impl Store {
     /// To be called before each of `keys` is used, with the place of the `next` one.

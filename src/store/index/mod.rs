@@ -92,11 +92,6 @@ impl Index {
         self.table_for(hash).prefetch(hash);
     }
 
-    #[inline(always)]
-    pub fn load(&self, hash: u64) -> u8 {
-        self.table_for(hash).load(hash)
-    }
-
     /// Offers each location that may hold a key with this hash, until one is taken.
     #[inline(always)]
     pub fn find<T>(&self, hash: u64, offer: impl FnMut(Location) -> Option<T>) -> Option<T> {

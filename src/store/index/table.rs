@@ -164,13 +164,6 @@ impl Table {
         }
     }
 
-    /// Like [`prefetch`](Self::prefetch), with loads that the processor may not drop.
-    #[inline(always)]
-    pub fn load(&self, hash: u64) -> u8 {
-        let home = self.home(hash);
-        self.bucket(home).tags[0] ^ self.bucket(bucket_to_try(home, hash, 1)).tags[0]
-    }
-
     /// Offers each entry that may have this hash, until one is taken. With it come the number of
     /// buckets tried before its own, and its slot.
     #[inline(always)]

@@ -234,8 +234,8 @@ impl Log {
         let records = std::iter::from_fn(move || {
             (offset < used).then(|| {
                 // Each header gives the next one's place, so only a prefetch can run ahead.
-                prefetch(bytes.as_ptr().wrapping_add(offset + 1024));
-                prefetch(bytes.as_ptr().wrapping_add(offset + 1088));
+                prefetch(bytes.as_ptr().wrapping_add(offset + 2048));
+                prefetch(bytes.as_ptr().wrapping_add(offset + 2112));
                 let record = (start.plus(offset), Header::read(&bytes[offset..]));
                 offset += record.1.record_len();
                 record
