@@ -3,7 +3,7 @@
 //! Each reads the segment first and acts afterwards, so that the cache misses in the index overlap.
 
 use super::log::{Attributes, Header, Item, Kind, Location, Outlook, Placement, Queue, SegmentId};
-use super::warm::{GROUP, INDEX_LEAD};
+use super::warm::{GROUP, INDEX_LEAD, ahead};
 use super::{Cause, Store, cost};
 use crate::time::Deadline;
 
@@ -116,8 +116,7 @@ impl Store {
 
         for (at, &(location, hash)) in walked.iter().enumerate() {
             if at % GROUP == 0 {
-                let first = if at == 0 { 0 } else { at + INDEX_LEAD };
-                for &(_, hash) in walked.iter().take(at + INDEX_LEAD + GROUP).skip(first) {
+                for &(_, hash) in &walked[ahead(at, INDEX_LEAD, walked.len())] {
                     self.index.prefetch(hash);
                     self.departures.prefetch(hash);
                 }

@@ -125,6 +125,7 @@ impl Parser {
             if self.is_at_open_line() && !keys::fill_with_lone_gets(input, batch) {
                 break;
             }
+            // Not `Style::TEXT`: a constant is copied whole, padding and all.
             batch.push(Request::keyless(Command::Noop, Style::Text { noreply: false }));
             let request = batch.last_mut().expect("it was just pushed");
             match self.step(input, request) {
